@@ -1,0 +1,58 @@
+"""Gathers the commands, and turns every failure that a user can cause into one line."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from batchmate.common.errors import BatchmateError
+
+# Each is a module here with a Typer `app`. They import their heavy parts only when they run.
+COMMANDS = ("perft",)
+
+OVERVIEW = """A UCI chess engine, and the tools to train its networks.
+
+With no command, it speaks UCI and takes --model, --provider, --precision, --batch-size and
+--threads.
+
+Example: batchmate --model maia-1900.pb.gz --threads 2
+"""
+
+
+def run_command(arguments: list[str]) -> NoReturn:
+    app = typer.Typer(
+        help=OVERVIEW,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        app.add_typer(importlib.import_module(f"batchmate.cli.{name}").app)
+    # SIGTERM unwinds as Ctrl-C does, so that jobs keep finished work and end their children.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("batchmate", arguments) as context:
+            command.invoke(context)
+        sys.stdout.flush()
+    except typer.Exit as stop:
+        sys.exit(stop.exit_code)
+    except typer.TyperException as error:
+        fail(error.format_message(), status=2)
+    except BatchmateError as error:
+        fail(str(error))
+    except BrokenPipeError:
+        os._exit(1)  # The reader has gone, as with `| head`; flushing would only fail again.
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        fail("interrupted", status=130)
+    sys.exit(0)
+
+
+def fail(message: str, status: int = 1) -> NoReturn:
+    print("batchmate:", " ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Judging play: matches, Elo and SPRT."""

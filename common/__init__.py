@@ -1,0 +1,1 @@
+"""What every layer needs: error types, safe writing, the cache folder, long jobs."""

@@ -1,0 +1,25 @@
+"""Errors that are the input's fault, not the program's. Each reads as one line."""
+
+
+class BatchmateError(Exception):
+    """Something the user can put right. The command line prints it without a traceback."""
+
+
+class PositionError(BatchmateError, ValueError):
+    """A FEN cannot be read, or a move is not legal."""
+
+
+class OptionError(BatchmateError, ValueError):
+    """An option or argument has a value that it cannot take."""
+
+
+class ModelError(BatchmateError):
+    """A network file cannot be used, or its provider cannot run it."""
+
+
+class DataError(BatchmateError):
+    """A data file is damaged, or is not what its name says."""
+
+
+class JobError(BatchmateError):
+    """A long job cannot start, resume or go on."""

@@ -1,0 +1,29 @@
+"""Writing files so that a crash loses nothing, and the cache folder."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` once the block ends well, and vanishes otherwise."""
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    """Where converted networks and measurements are kept. It may not exist, or be writable."""
+    import platformdirs  # Not needed before `uciok`.
+
+    return Path(os.environ.get("BATCHMATE_CACHE") or platformdirs.user_cache_path("batchmate"))

@@ -1,0 +1,1 @@
+"""Training data: the binpack codec, mixing, shuffling and scoring."""

@@ -1,0 +1,1 @@
+"""The engine: workers, options, limits, the clock, the book and tablebases."""

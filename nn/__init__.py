@@ -1,0 +1,1 @@
+"""Networks: their files, their encodings and the sessions that run them."""

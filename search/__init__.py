@@ -1,0 +1,1 @@
+"""The search tree: gathering, back-up and proofs."""

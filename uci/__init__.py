@@ -1,0 +1,1 @@
+"""UCI text in and out."""
