@@ -1,6 +1,13 @@
+from collections.abc import Hashable
+from typing import Any
+
+from numpy.typing import NDArray
+
 class Batch:
     chess960: bool
     def __init__(self, capacity: int) -> None: ...
+    def prepare(self, rows: int) -> Hashable: ...
+    def tensors(self, rows: int) -> dict[str, NDArray[Any]]: ...
     @property
     def capacity(self) -> int: ...
     @property

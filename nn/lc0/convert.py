@@ -1,0 +1,35 @@
+"""An Lc0 weights file as an fp32 ONNX model, with the tensor names that `lc0 leela2onnx` uses."""
+
+import onnx
+
+from batchmate.common.errors import ModelError
+from batchmate.nn.lc0 import family, file
+from batchmate.nn.lc0.attention import attention_body
+from batchmate.nn.lc0.file import Message
+from batchmate.nn.lc0.heads import Heads
+from batchmate.nn.lc0.layers import Flow, Layers
+from batchmate.nn.lc0.residual import residual_body
+
+
+def convert(content: bytes) -> onnx.ModelProto:
+    net = file.parse(content)
+    metadata = {family.INPUT_FORMAT_KEY: str(net.format.network.input)}
+    try:
+        return _build(net.weights, net.format.network).finish(metadata)
+    except ValueError as error:
+        raise ModelError(f"the Lc0 network's layers do not fit together: {error}") from None
+
+
+def _build(weights: Message, network: Message) -> Layers:
+    graph = Layers(network)
+    body = Flow(graph.input(family.PLANES, 112, 8, 8), 112)
+    if network.structure in file.ATTENTION_BODIES:
+        body = attention_body(graph, body, weights, network)
+    else:
+        body = residual_body(graph, body, weights)
+    heads = Heads(graph, body, weights, network)
+    heads.add_policy()
+    heads.add_value()
+    if network.moves_left:
+        heads.add_moves_left()
+    return graph

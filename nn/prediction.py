@@ -1,0 +1,56 @@
+"""What a network says about a position, in python-chess and NumPy terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import chess
+import numpy as np
+from numpy.typing import NDArray
+
+from batchmate.board.game import Game
+from batchmate.nn import slots
+from batchmate.nn.session import Session
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The network's own output, with no search, for the side to move."""
+
+    q: float  # win minus loss
+    wdl: NDArray[np.float64]  # the chances of a win, a draw and a loss
+    moves: tuple[chess.Move, ...]  # every legal move
+    priors: NDArray[np.float32]  # one for each of `moves`
+    moves_left: float | None  # in plies, if the network has that output
+
+    @property
+    def policy(self) -> dict[chess.Move, float]:
+        """Each legal move's prior, likeliest first."""
+        order = np.argsort(-self.priors, kind="stable")
+        return {self.moves[index]: float(self.priors[index]) for index in order}
+
+
+def predict(session: Session, games: Sequence[Game]) -> list[Prediction | None]:
+    """Run one batch. A position for which the network's output is not finite gets None."""
+    batch = session.batch
+    slots.clear(batch)
+    legal_moves = [slots.add_game(batch, game) for game in games]
+    session.run()
+    outputs = [slots.read_slot(batch, slot, len(moves)) for slot, moves in enumerate(legal_moves)]
+    slots.clear(batch)
+    return [
+        _prediction(moves, *output) if output else None
+        for moves, output in zip(legal_moves, outputs, strict=True)
+    ]
+
+
+def _prediction(
+    moves: list[str], q: float, draw: float, moves_left: float, logits: NDArray[np.float32]
+) -> Prediction:
+    weights = np.exp(logits - logits.max(initial=-np.inf))
+    return Prediction(
+        q=q,
+        wdl=np.clip([(1 - draw + q) / 2, draw, (1 - draw - q) / 2], 0, 1),
+        moves=tuple(map(chess.Move.from_uci, moves)),
+        priors=weights / weights.sum(),
+        moves_left=moves_left if moves_left >= 0 else None,
+    )
