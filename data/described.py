@@ -1,0 +1,64 @@
+"""Reading a file of any format along its side file, which says where each chunk ends."""
+
+import zlib
+from collections.abc import Iterator
+
+from batchmate.common.errors import DataError
+from batchmate.data.chunks import HEADER, Chunk, DamageError
+from batchmate.data.encoder import Encoder
+from batchmate.data.formats import entry_format, extension
+from batchmate.data.framing import sound_payload
+from batchmate.data.side import SideLine, read_side, side_path
+from batchmate.data.source import Source
+
+
+def described_chunks(source: Source) -> Iterator[Chunk]:
+    stream, end = source.stream, 0
+    for line in read_side(source.path):
+        offset, end = end, end + line.size
+        if offset < stream.offset:
+            continue  # Read before the place that this reading started from.
+        try:
+            payload = _payload(source, line) if source.wanted(source.index) else b""
+        except DamageError as error:
+            source.skip(error, line.size)
+            payload = b""
+        stream.drop(line.size)
+        chunk = source.chunk(payload, offset, line.notes)
+        if payload:
+            yield chunk
+    if stream.peek(1):
+        raise _mismatch(source, "the data goes on past the last chunk listed")
+
+
+def _mismatch(source: Source, reason: str) -> DataError:
+    """Not damage, and so never skipped."""
+    return DataError(
+        f"{source.damage(reason)}, so {side_path(source.path).name} describes other data; "
+        "delete it to read the file without"
+    )
+
+
+def _payload(source: Source, line: SideLine) -> bytes:
+    is_binpack = extension(source.path) == ".binpack"
+    if is_binpack and source.on_damage:
+        sound_payload(source)
+    stored = source.stream.peek(line.size)
+    if len(stored) == line.size and zlib.crc32(stored) == line.crc32:
+        return bytes(stored[HEADER.size :]) if is_binpack else _parse(source, stored)
+    side_name = side_path(source.path).name
+    if not stored:
+        raise source.cut_short(f"the file is cut short: {side_name} lists more chunks")
+    # Decoding points at the very byte, if it finds anything wrong.
+    if is_binpack and HEADER.size + len(sound_payload(source)) != line.size:
+        raise _mismatch(source, "the chunk is not of the size listed")
+    raise source.damage(f"the chunk does not match {side_name}; one of them has changed")
+
+
+def _parse(source: Source, stored: memoryview) -> bytes:
+    parser, encoder = entry_format(source.path), Encoder(split=False, keep_counters=True)
+    try:
+        parser.parse(stored, encoder)
+    except DataError as error:
+        raise source.damage(str(error), parser.entry_start) from None
+    return b"".join(encoder.finish())

@@ -1,0 +1,30 @@
+"""Telling the formats apart, which goes by a file's extension."""
+
+from pathlib import Path
+
+from batchmate.common.errors import DataError
+from batchmate.data.entry_format import EntryFormat
+from batchmate.data.legacy import Legacy
+from batchmate.data.plain import Plain
+from batchmate.data.streams import is_compressed
+
+WRITABLE = (".binpack", ".plain", ".bin")
+READABLE = (*WRITABLE, ".pgn")
+
+
+def extension(path: Path) -> str:
+    """In lower case, and leaving out `.zst`."""
+    return (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
+
+
+def format_of(path: Path, formats: tuple[str, ...] = READABLE) -> str:
+    if extension(path) not in formats:
+        raise DataError(
+            f"{path}: the name must end in one of {', '.join(formats)}, with or without .zst"
+        )
+    return extension(path)
+
+
+def entry_format(path: Path) -> EntryFormat:
+    """For a `.plain` or `.bin` file."""
+    return Plain() if extension(path) == ".plain" else Legacy()

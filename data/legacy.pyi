@@ -1,0 +1,3 @@
+from batchmate.data.entry_format import EntryFormat
+
+class Legacy(EntryFormat): ...

@@ -1,0 +1,37 @@
+"""Making chunks of the entries in a `.plain` or `.bin` file."""
+
+from collections.abc import Iterator
+
+from batchmate.common.errors import DataError
+from batchmate.data.chunks import Chunk
+from batchmate.data.encoder import Encoder
+from batchmate.data.formats import entry_format, extension
+from batchmate.data.source import Source
+
+PIECE_BYTES = 256 << 10
+
+
+def parsed_chunks(source: Source) -> Iterator[Chunk]:
+    """Damage costs one entry here, not a chunk."""
+    stream, parser = source.stream, entry_format(source.path)
+    encoder = Encoder(keep_counters=True)
+    is_text = extension(source.path) == ".plain"
+    offset = 0
+    while piece := stream.peek(PIECE_BYTES):
+        is_last = len(piece) < PIECE_BYTES
+        if is_text and is_last and piece[-1] != ord("\n"):
+            piece = memoryview(bytes(piece) + b"\n")
+        try:
+            parser.parse(piece, encoder)
+        except DataError as error:
+            lost_bytes = parser.entry_end - parser.entry_start
+            source.skip(source.damage(str(error), parser.entry_start), lost_bytes)
+        if not parser.entry_end and (not is_text or bytes(piece).strip()):
+            problem = "the file ends inside an entry" if is_last else "no entry ends here"
+            source.skip(source.cut_short(problem), len(piece))
+        stream.drop(parser.entry_end or len(piece))
+        for payload in encoder.take():
+            yield source.chunk(payload, offset)
+            offset = stream.offset
+    for payload in encoder.finish():
+        yield source.chunk(payload, offset)
