@@ -1,0 +1,144 @@
+"""Opening books for matches and for labelling: PGN games, or EPD or FEN lines."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import NamedTuple, TextIO
+
+import chess.pgn
+
+from batchmate.board.game import START_FEN, Game
+from batchmate.common.errors import DataError, PositionError
+
+MAX_BOOK_BYTES = 1 << 30
+RANDOM_PLIES = 4
+
+
+class Opening(NamedTuple):
+    fen: str = START_FEN
+    moves: tuple[str, ...] = ()
+    chess960: bool = False
+
+    def game(self) -> Game:
+        return Game(self.fen, self.moves, chess960=self.chess960)
+
+
+@dataclass(frozen=True)
+class OpeningPlan:
+    """Where a match's pairs of games begin: in a book, or after a few random moves."""
+
+    book: Path | None = None
+    plies: int | None = None  # by default the whole of a book's game, or RANDOM_PLIES
+    chess960: bool = False
+    shuffle: bool = False
+    seed: int = 0
+
+    def load(self) -> Callable[[int], Opening]:
+        """Return a function from a pair's number to its opening. A short book is used again."""
+        if self.book is None:
+            return self._invent
+        openings = read_openings(self.book, chess960=self.chess960, plies=self.plies)
+        if self.shuffle:
+            Random(self.seed).shuffle(openings)
+        return lambda number: openings[number % len(openings)]
+
+    def _invent(self, number: int) -> Opening:
+        random = Random(f"{self.seed}/{number}")
+        fen = START_FEN
+        if self.chess960:
+            fen = chess.Board.from_chess960_pos(random.randrange(960)).shredder_fen()
+        game, moves = Game(fen, chess960=self.chess960), []
+        for _ in range(RANDOM_PLIES if self.plies is None else self.plies):
+            if quiet := [move for move in game.legal_moves() if is_quiet(game, move)]:
+                moves.append(random.choice(quiet))
+                game.push(moves[-1])
+        return Opening(fen, tuple(moves), self.chess960)
+
+
+def is_quiet(game: Game, move: str) -> bool:
+    """Whether the game goes on after `move`, with no check given and nothing to be won at once."""
+    after = game.copy()
+    after.push(move)
+    if after.in_check or after.ending():
+        return False
+    return all(after.exchange_value(reply) <= 0 for reply in after.legal_moves())
+
+
+def read_openings(path: Path, *, chess960: bool = False, plies: int | None = None) -> list[Opening]:
+    """Read a book, keeping at most `plies` moves of each game. Finished games are left out.
+
+    An opening is Chess960 if `chess960` is set, or its Variant tag or its castling rights say so.
+    """
+    if path.stat().st_size > MAX_BOOK_BYTES:
+        raise DataError(f"{path} is over the limit of 1 GiB for an opening book")
+    if path.suffix.lower() not in (".pgn", ".epd", ".fen", ".txt"):
+        raise DataError(f"{path}: an opening book is a .pgn, .epd, .fen or .txt file")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        is_pgn = path.suffix.lower() == ".pgn"
+        found = read_games(file, chess960, plies) if is_pgn else read_positions(file, chess960)
+        try:
+            openings = [opening for opening in found if not opening.game().ending()]
+        except PositionError as error:
+            raise DataError(f"{path}: {error}") from None
+    if not openings:
+        raise DataError(f"{path} holds no opening that can be played on")
+    return openings
+
+
+def read_positions(file: TextIO, chess960: bool) -> Iterator[Opening]:
+    for number, line in enumerate(file, 1):
+        fields = line.partition(";")[0].split()
+        if fields and not fields[0].startswith("#"):
+            fen = " ".join([*fields[:4], *itertools.takewhile(str.isdigit, fields[4:6])])
+            try:
+                yield from_fen(fen, chess960)
+            except PositionError as error:
+                raise PositionError(f"line {number}: {error}") from None
+
+
+def from_fen(fen: str, chess960: bool) -> Opening:
+    game = Game(fen, chess960=chess960)
+    if not chess960 and needs_chess960(fen):
+        game = Game(fen, chess960=True)
+    return Opening(game.fen(), (), game.chess960)
+
+
+def needs_chess960(fen: str) -> bool:
+    """Whether it names rook files for castling that ordinary chess does not have."""
+    rights = "".join(fen.split()[2:3])
+    if not rights.strip("KQkq-"):
+        return False
+    return chess.Board(Game(fen, chess960=True).fen(), chess960=True).has_chess960_castling_rights()
+
+
+def read_games(file: TextIO, chess960: bool, plies: int | None) -> Iterator[Opening]:
+    for number in itertools.count(1):
+        try:
+            board = chess.pgn.read_game(file, Visitor=lambda: MainLine(chess960))
+            if board is None:
+                return
+            if board.uci_variant != "chess":
+                raise ValueError(f"{board.uci_variant} is not chess or Chess960")
+            start = from_fen(board.root().fen(shredder=board.chess960), board.chess960)
+            game = start.game()
+            moves = []
+            for move in itertools.takewhile(bool, board.move_stack[:plies]):  # Up to a null move.
+                moves.append(game.spell(move.uci()))
+                game.push(moves[-1])
+        except ValueError as error:
+            raise PositionError(f"game {number}: {error}") from None
+        if board.move_stack or start.fen != Game(chess960=start.chess960).fen():
+            yield start._replace(moves=tuple(moves))
+
+
+class MainLine(chess.pgn.BoardBuilder):
+    """Gives a game's last position, with its moves, and raises on a bad one."""
+
+    def __init__(self, chess960: bool) -> None:
+        self.chess960 = chess960
+
+    def visit_board(self, board: chess.Board) -> None:
+        board.chess960 |= self.chess960
+        super().visit_board(board)

@@ -1,0 +1,64 @@
+import chess
+import pytest
+
+from batchmate.arena.openings import OpeningPlan, read_openings
+from batchmate.common.errors import DataError
+
+FEN = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq -"
+
+
+def boards(openings):
+    return [opening.game().fen().split()[:4] for opening in openings]
+
+
+def test_the_pgn_and_epd_forms_of_a_book_agree(shared):
+    games = read_openings(shared / "suites/openings/8moves-1000.pgn")
+    assert len(games) == 1000
+    assert boards(games) == boards(read_openings(shared / "suites/openings/8moves-1000.epd"))
+
+
+@pytest.mark.parametrize(
+    ("name", "chess960"),
+    [("openings/chess960-starts.epd", True), ("pgn/cutechess-fischerrandom.pgn", False)],
+)
+def test_chess960_books_keep_their_castling(shared, name, chess960):
+    for opening in read_openings(shared / "suites" / name, chess960=chess960, plies=4):
+        assert opening.chess960
+        assert chess.Board(opening.fen, chess960=True).clean_castling_rights().bit_count() == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.epd", f'\ufeff\r\n# King\'s pawn\r\n{FEN} bm e5; id "é";\r\n\r\n'),
+        ("A.FEN", f"  {FEN} 0 1"),
+        ("a.PGN", '\ufeff[Event "é"]\r\n\r\n1. e4 (1. d4) {best by test} *\r\n\r\n\r\n'),
+    ],
+)
+def test_untidy_books_read_as_clean_ones(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert boards(read_openings(tmp_path / name)) == [FEN.split()]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.epd", f"{FEN}\n8/8 w - -", "line 2"),
+        ("a.pgn", "1. e4 *\n\n1. e5 *", "game 2"),
+        ("a.pgn", "1. f3 e5 2. g4 Qh4# 0-1", "no opening"),
+        ("a.pgn", "not chess at all", "no opening"),
+        ("a.bin", "", r"a \.pgn"),
+    ],
+)
+def test_a_bad_book_is_named(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(DataError, match=message):
+        read_openings(tmp_path / name)
+
+
+def test_invented_openings_are_seeded_and_varied():
+    def invent(seed):
+        return list(map(OpeningPlan(seed=seed).load(), range(30)))
+
+    assert invent(0) == invent(0) != invent(1)
+    assert len(set(invent(0))) == 30
