@@ -11,7 +11,11 @@ import typer
 from batchmate.common.errors import BatchmateError
 
 # Each is a module here with a Typer `app`. They import their heavy parts only when they run.
-COMMANDS = ("perft",)
+COMMANDS = (
+    "perft",
+    "generate",
+    "match",
+)
 
 OVERVIEW = """A UCI chess engine, and the tools to train its networks.
 

@@ -1,0 +1,85 @@
+"""`batchmate generate`"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from batchmate.cli.shared import Force, Json, Seed, progress_bar, show
+from batchmate.common.errors import OptionError
+
+app = typer.Typer()
+
+
+@app.command(
+    epilog="Example: batchmate generate --engine stockfish --positions 1000000 --output labels"
+)
+def generate(
+    engine: Annotated[str, typer.Option(help="The teacher: a UCI engine's path or command.")],
+    positions: Annotated[int, typer.Option(min=1, help="The total; a later run may raise it.")],
+    output: Annotated[Path, typer.Option(help="A folder for the shards.")],
+    depth: Annotated[int | None, typer.Option(min=1, max=200, help="By default 5.")] = None,
+    nodes: Annotated[int | None, typer.Option(min=1, help="In place of --depth.")] = None,
+    endgame_depth: Annotated[
+        int, typer.Option(min=0, max=40, help="Added to --depth with four pieces or fewer.")
+    ] = 2,
+    option: Annotated[
+        list[str] | None, typer.Option(help="NAME=VALUE for the teacher; may be repeated.")
+    ] = None,
+    book: Annotated[
+        list[Path] | None, typer.Option(help="Openings, as PGN or EPD; may be repeated.")
+    ] = None,
+    starts: Annotated[
+        str | None,
+        typer.Option(help="Shares of games: opening=33,random=8,chess960=18,endgame=35,mating=6."),
+    ] = None,
+    bad_moves: Annotated[
+        float, typer.Option(min=0, max=1, help="The chance, at each move, of refuting a bad one.")
+    ] = 0.25,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="Teachers at once; by default one a core.")
+    ] = None,
+    shard_size: Annotated[
+        int,
+        typer.Option(min=1, max=100_000_000, help="Positions a file. A kill loses part of one."),
+    ] = 100_000,
+    timeout: Annotated[
+        float, typer.Option(min=0.01, help="Seconds after which a search counts as hung.")
+    ] = 60,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Label positions with a UCI engine. The same command goes on after an interruption."""
+    from batchmate.arena.driver import EngineSpec
+    from batchmate.training.generate import job
+    from batchmate.training.generate.shards import CENTIPAWNS, Recipe
+    from batchmate.training.generate.starts import SHARES, parse_shares
+    from batchmate.training.generate.teacher import Effort
+    from batchmate.training.generate.workers import usable_cores
+
+    if depth and nodes:
+        raise OptionError("give --depth or --nodes, not both")
+    recipe = Recipe(
+        EngineSpec.parse(engine, option or ()),
+        Effort(None if nodes else depth or Effort.depth, nodes, endgame_depth),
+        seed=seed,
+        starts=SHARES if starts is None else parse_shares(starts),
+        bad_moves=bad_moves,
+        timeout=timeout,
+    )
+    began = time.perf_counter()
+    with progress_bar("labelling") as advance:
+        totals = job.generate(
+            recipe,
+            output,
+            positions,
+            shard_size=shard_size,
+            workers=workers or usable_cores(),
+            books=book or (),
+            force=force,
+            progress=advance,
+        )
+    rate = round(totals.new_positions / (time.perf_counter() - began))
+    show(totals._asdict() | {"unit": CENTIPAWNS, "positions_per_second": rate}, as_json=as_json)

@@ -1,0 +1,1 @@
+"""Labelling positions with a teacher engine."""

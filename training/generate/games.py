@@ -1,0 +1,130 @@
+"""One labelled game: the teacher against itself, with side lines that refute bad moves.
+
+A bad move never enters the game proper, so its result is that of the teacher's own play. A side
+line is not played out: its result is what the teacher's score says once the line has gone quiet.
+"""
+
+from dataclasses import dataclass, field
+from random import Random
+
+from batchmate.board.game import Game
+from batchmate.training.generate.starts import Start
+from batchmate.training.generate.teacher import MAX_CENTIPAWNS, Label, Teacher
+
+# Scores are in the teacher's centipawns.
+LEVEL = 15
+WINNING = 150  # Games between shallow searches are won from here about half of the time.
+LOPSIDED = 250
+HOPELESS = 400
+PLIES_TO_RESIGN = 4
+PLIES_TO_AGREE_A_DRAW = 14
+EARLIEST_DRAW_PLY = 70
+SHUFFLING_PLIES = 36
+MAX_GAME_PLIES = 400
+PLAYED_OUT_SHARE = 0.15  # Mating patterns, and the way there, come from these games.
+# The teacher sees enough moves to avoid repeating, with the fifty-move counter started afresh.
+# Engines shrink scores as it rises, so a position would look worse the nearer it is to mate.
+REMEMBERED_PLIES = 8
+MAX_SIDE_LINE_PLIES = 8
+SECOND_MISTAKE_SHARE = 0.25
+
+
+@dataclass
+class Line:
+    """Positions that follow one another by the teacher's moves, from the start of `game`."""
+
+    game: Game
+    labels: list[Label] = field(default_factory=list)
+    result: int = 0  # for the side that moves first
+
+    def __post_init__(self) -> None:
+        self._boards: list[str] = []  # the first four FEN fields of each labelled position
+
+    def extend(self, teacher: Teacher) -> Label:
+        """Label the last position, and play the teacher's move."""
+        self._boards.append(self.game.fen().rsplit(" ", 2)[0])
+        first = len(self.labels) - min(len(self.labels), self.game.rule50, REMEMBERED_PLIES)
+        moves = " ".join([label.move for label in self.labels[first:]])
+        position = f"fen {self._boards[first]} 0 {self.game.ply // 2 + 1} moves {moves}"
+        label = teacher.label(self.game, position.removesuffix(" moves "))
+        self.labels.append(label)
+        self.game.push(label.move)
+        return label
+
+    def conclude(self) -> None:
+        """Set the result by the rules if they end the game here, and by the last score if not."""
+        if not self.labels:
+            return
+        # The teacher is not told enough to foresee the other draws, so they say little.
+        if (ending := self.game.ending()) in ("checkmate", "stalemate", "dead position"):
+            verdict = int(ending == "checkmate")
+        else:
+            score = self.labels[-1].score
+            verdict = (score >= WINNING) - (score <= -WINNING)
+        self.result = verdict if len(self.labels) % 2 else -verdict
+
+
+def play_game(teacher: Teacher, start: Start, bad_move_rate: float, random: Random) -> list[Line]:
+    """Return the game, and then its side lines."""
+    to_the_end = start.to_the_end or random.random() < PLAYED_OUT_SHARE
+    main = Line(Game(start.fen))
+    lines = [main]
+    while not main.game.ending() and not is_settled(main, to_the_end=to_the_end):
+        label = main.extend(teacher)
+        if len(main.labels) == 1 and abs(label.score) >= LOPSIDED and not start.to_the_end:
+            break
+        # Where one side is lost anyway, most bad moves change nothing.
+        if random.random() < bad_move_rate * (1 if abs(label.score) < LOPSIDED else 0.4):
+            lines += refute_bad_move(teacher, main, random)
+    main.conclude()
+    return lines
+
+
+def is_settled(line: Line, *, to_the_end: bool) -> bool:
+    """Whether playing on would add only dead draws, or more of a hopeless position."""
+    if len(line.labels) < PLIES_TO_RESIGN:
+        return False
+    if len(line.labels) >= MAX_GAME_PLIES:
+        return True
+    margins = [abs(label.score) for label in line.labels[-PLIES_TO_RESIGN:]]
+    if min(margins) >= HOPELESS and not to_the_end:
+        return True
+    if line.game.rule50 >= SHUFFLING_PLIES * (1 if max(margins) < WINNING else 2):
+        return True
+    if max(margins) > LEVEL or line.game.ply < EARLIEST_DRAW_PLY:
+        return False
+    last = line.labels[-PLIES_TO_AGREE_A_DRAW:]
+    return len(last) == PLIES_TO_AGREE_A_DRAW and all(abs(label.score) <= LEVEL for label in last)
+
+
+def refute_bad_move(teacher: Teacher, parent: Line, random: Random) -> list[Line]:
+    """Try another move in place of `parent`'s last, and follow the teacher until all is quiet."""
+    game = parent.game.copy()
+    game.pop()
+    moves = draw_candidates(game, parent.labels[-1].move, random)
+    if not moves:
+        return []
+    game.push(random.choice(moves))
+    side = Line(Game(game.fen()))
+    lines = [side]
+    while len(side.labels) < MAX_SIDE_LINE_PLIES and not side.game.ending():
+        pieces, was_in_check = side.game.piece_count, side.game.in_check
+        label = side.extend(teacher)
+        if len(side.labels) == 1 and random.random() < SECOND_MISTAKE_SHARE:
+            lines += refute_bad_move(teacher, side, random)
+        forcing = was_in_check or side.game.in_check or side.game.piece_count < pieces
+        if not forcing and abs(label.score) <= MAX_CENTIPAWNS:
+            break
+    side.conclude()
+    return lines
+
+
+def draw_candidates(game: Game, best: str, random: Random) -> list[str]:
+    """Of the moves but `best`: all, or a sort that a search tries first, captures or safe ones."""
+    moves = [move for move in game.legal_moves() if move != best]
+    sort = random.choice(("any", "capture", "safe"))
+    if sort == "capture" and (captures := [move for move in moves if game.is_capture(move)]):
+        return captures
+    if sort != "any" and (safe := [move for move in moves if game.exchange_value(move) >= 0]):
+        return safe
+    return moves

@@ -1,0 +1,123 @@
+"""Filling a folder with shards, on several cores and over any number of runs."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from batchmate.arena.openings import read_openings
+from batchmate.common.job import folder_job
+from batchmate.data.side import side_path
+from batchmate.training.generate.shards import Recipe, write_shard
+from batchmate.training.generate.workers import worker_pool
+
+SHARD_NAME = re.compile(r"shard-(\d+)(?:-first-(\d+))?\.binpack")
+
+
+class Shard(NamedTuple):
+    number: int
+    size: int
+    path: Path
+
+
+class Totals(NamedTuple):
+    positions: int  # in the folder
+    new_positions: int  # of those, labelled by this run
+    shards: int
+
+
+class ShardFolder:
+    """A shard is finished once it has its name. One that stops short says so in that name."""
+
+    def __init__(self, folder: Path, shard_size: int) -> None:
+        self.folder, self.shard_size = folder, shard_size
+        self.shards: dict[int, Shard] = {}
+        self.positions = 0
+        for path in folder.iterdir():
+            if found := SHARD_NAME.fullmatch(path.name):
+                self.add(Shard(int(found[1]), int(found[2] or shard_size), path))
+
+    def add(self, shard: Shard) -> None:
+        """Count a finished shard. Of two with one number, the longer holds the shorter."""
+        self.positions += shard.size
+        if twin := self.shards.get(shard.number):
+            shorter, shard = sorted((twin, shard))
+            self.positions -= shorter.size
+            shorter.path.unlink()
+            side_path(shorter.path).unlink(missing_ok=True)
+        self.shards[shard.number] = shard
+
+    def missing(self, positions: int) -> Iterator[Shard]:
+        for number, start in enumerate(range(0, positions, self.shard_size)):
+            size = min(self.shard_size, positions - start)
+            if number not in self.shards or self.shards[number].size < size:
+                part = f"-first-{size}" if size < self.shard_size else ""
+                yield Shard(number, size, self.folder / f"shard-{number:06}{part}.binpack")
+
+
+def generate(
+    recipe: Recipe,
+    output: Path,
+    positions: int,
+    *,
+    shard_size: int,
+    workers: int,
+    books: Sequence[Path] = (),
+    force: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Totals:
+    """Bring `output` up to `positions`. That number and `workers` may change between runs."""
+    recipe = replace(recipe, book=read_books(books))
+    with recipe.start_teacher() as teacher:
+        settings = recipe.settings(teacher.name)
+    with folder_job(
+        "generate",
+        output,
+        settings=settings | {"shard_size": shard_size},
+        inputs=[*books, *recipe.engine.files()],
+        products=["shard-*.binpack", "shard-*.binpack.side"],
+        force=force,
+    ):
+        origin = {"command": "generate", **settings, "books": [book.name for book in books]}
+        folder = ShardFolder(output, shard_size)
+        before = folder.positions
+        progress(before, positions)
+        for shard in write_shards(recipe, folder.missing(positions), origin, workers):
+            folder.add(shard)
+            progress(folder.positions, positions)
+        return Totals(folder.positions, folder.positions - before, len(folder.shards))
+
+
+def write_shards(
+    recipe: Recipe, shards: Iterator[Shard], origin: Mapping[str, object], workers: int
+) -> Iterator[Shard]:
+    """Yield each shard as it is finished."""
+    running: dict[Future[None], Shard] = {}
+    first = list(itertools.islice(shards, workers))
+    if not first:
+        return
+    shards = itertools.chain(first, shards)
+    with worker_pool(len(first)) as pool:
+        while True:
+            for shard in itertools.islice(shards, workers - len(running)):
+                running[pool.submit(write_shard, recipe, *shard, origin)] = shard
+            if not running:
+                return
+            # On Windows, Ctrl-C cannot end a wait that has no time-out.
+            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                future.result()
+                yield running.pop(future)
+
+
+def read_books(books: Sequence[Path]) -> tuple[str, ...]:
+    """Return the books' last positions, less the Chess960 castling that no binpack can hold."""
+    fens = []
+    for opening in itertools.chain.from_iterable(map(read_openings, books)):
+        fields = opening.game().fen().split()
+        if opening.chess960:
+            fields[2] = "-"
+        fens.append(" ".join(fields))
+    return tuple(fens)

@@ -1,0 +1,94 @@
+"""A shard, the unit of labelling: its content depends on the recipe and its number alone."""
+
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from random import Random
+
+from batchmate.arena.child import EngineError
+from batchmate.arena.driver import EngineSpec
+from batchmate.common.errors import JobError
+from batchmate.data.chunks import Chunk, Notes
+from batchmate.data.encoder import Encoder
+from batchmate.data.writing import write_chunks
+from batchmate.training.generate.games import Line, play_game
+from batchmate.training.generate.starts import SHARES, choose_start
+from batchmate.training.generate.teacher import DEFAULT_OPTIONS, Effort, Teacher
+
+CENTIPAWNS = 100
+MAX_FAILURES_IN_A_ROW = 4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    engine: EngineSpec
+    effort: Effort = field(default_factory=Effort)
+    seed: int = 0
+    starts: Mapping[str, float] = field(default_factory=SHARES.copy)
+    bad_moves: float = 0.25  # the chance of a side line at each position of a game
+    book: tuple[str, ...] = ()  # FENs, for the starts of kind "opening"
+    timeout: float = 60.0  # seconds for one search
+
+    def settings(self, teacher_name: str) -> dict[str, object]:
+        """What decides the labels, but for the book. The engine's path may differ by machine."""
+        return {
+            "teacher": teacher_name,
+            "arguments": self.engine.command[1:],
+            "options": dict(self.engine.options),
+            **asdict(self.effort),
+            "seed": self.seed,
+            "starts": dict(self.starts),
+            "bad_moves": self.bad_moves,
+        }
+
+    @contextmanager
+    def start_teacher(self) -> Iterator[Teacher]:
+        with closing(Teacher(self.engine, self.effort, self.timeout)) as teacher:
+            teacher.prepare(DEFAULT_OPTIONS)
+            yield teacher
+
+
+def write_shard(
+    recipe: Recipe, number: int, size: int, path: Path, origin: Mapping[str, object]
+) -> None:
+    """Label `size` positions. A smaller shard of the same number is the start of a larger one."""
+    encoder = Encoder()
+    with closing(play_games(recipe, number)) as games:
+        while encoder.entries < size:
+            for line in next(games):
+                for index, label in enumerate(line.labels[: size - encoder.entries]):
+                    result = -line.result if index % 2 else line.result
+                    encoder.add(line.game, label.move, label.score, result, index)
+    notes = Notes(CENTIPAWNS, {**origin, "shard": number})
+    write_chunks(path, [Chunk(payload, notes) for payload in encoder.finish()])
+
+
+def play_games(recipe: Recipe, shard: int) -> Generator[list[Line], None, None]:
+    """Play the shard's games, restarting a teacher that fails.
+
+    The interrupted game is played again, so that a chance failure leaves no trace. One that fails
+    twice is left out, in case it is the position that the teacher cannot bear.
+    """
+    number = failures = 0
+    while True:
+        try:
+            with recipe.start_teacher() as teacher:
+                while True:
+                    yield play_numbered_game(recipe, teacher, shard, number)
+                    number, failures = number + 1, 0
+        except EngineError as error:
+            failures += 1
+            if failures == MAX_FAILURES_IN_A_ROW:
+                raise JobError(f"{error} (the last of {failures} failures in a row)") from None
+            if failures > 1:
+                number += 1
+
+
+def play_numbered_game(recipe: Recipe, teacher: Teacher, shard: int, number: int) -> list[Line]:
+    random = Random(f"{recipe.seed}/{shard}/{number}")
+    teacher.new_game(seconds=teacher.seconds)
+    kinds = sorted(recipe.starts)
+    (kind,) = random.choices(kinds, [recipe.starts[kind] for kind in kinds])
+    start = choose_start(kind, teacher, recipe.book, random)
+    return play_game(teacher, start, recipe.bad_moves, random)

@@ -1,0 +1,116 @@
+"""Where labelled games begin: openings, books, random plies, Chess960 set-ups and endgames."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+import chess
+
+from batchmate.board.game import Game
+from batchmate.common.errors import OptionError, PositionError
+from batchmate.training.generate.teacher import Teacher
+
+SHARES = {"opening": 33.0, "random": 8.0, "chess960": 18.0, "endgame": 35.0, "mating": 6.0}
+
+# Endings that a player must know how to win, with weights. White has the upper-case pieces.
+MATING_MATERIAL = {
+    "Q": 2, "R": 4, "BB": 2, "BN": 2, "P": 5, "Qr": 2, "Qp": 1, "Qb": 0.5, "Qn": 0.5, "Rp": 1,
+    "RR": 0.5, "QQ": 0.5, "QR": 0.5, "PP": 1, "BP": 1, "NP": 1, "PPp": 2, "RPr": 2,
+}  # fmt: skip
+ENDGAME_PIECES = "RRRRBBBNNNQQ"
+ENDGAME_PLY = 100  # A made-up ending is no opening, which is what a low ply would say to filters.
+
+
+class Start(NamedTuple):
+    fen: str
+    to_the_end: bool = False  # whether it must be played out, however one-sided
+
+
+def parse_shares(text: str) -> dict[str, float]:
+    """Read KIND=SHARE,... A kind that is not named gets no games."""
+    with contextlib.suppress(ValueError):
+        pairs = (item.split("=") for item in text.split(","))
+        shares = {kind.strip().lower(): float(share) for kind, share in pairs}
+        total = sum(shares.values())
+        if shares.keys() <= SHARES.keys() and min(shares.values()) >= 0 and 0 < total < math.inf:
+            return shares
+    raise OptionError(f"starts are KIND=SHARE,... with kinds {', '.join(SHARES)}; got {text!r}")
+
+
+def choose_start(kind: str, teacher: Teacher, book: Sequence[str], random: Random) -> Start:
+    """Return a start of a kind in SHARES. Rarely, it is a finished game."""
+    if kind == "mating":
+        (material,) = random.choices(list(MATING_MATERIAL), list(MATING_MATERIAL.values()))
+        material = material.swapcase() if random.random() < 0.5 else material
+        return Start(scatter(material, random), to_the_end=True)
+    if kind == "endgame":
+        return Start(scatter(endgame_material(random), random))
+    if kind == "random":
+        return Start(play_at_random(Game(), random.randint(4, 14), random))
+    if kind == "chess960":
+        return Start(play_plausibly(chess960_setup(random), random.randint(0, 8), teacher, random))
+    if book:
+        game = Game(random.choice(book))
+        return Start(play_plausibly(game, random.randint(0, 4), teacher, random))
+    return Start(play_plausibly(Game(), random.randint(2, 14), teacher, random))
+
+
+def play_at_random(game: Game, plies: int, random: Random) -> str:
+    for _ in range(plies):
+        if moves := game.legal_moves():
+            game.push(random.choice(moves))
+    return game.fen()
+
+
+def play_plausibly(game: Game, plies: int, teacher: Teacher, random: Random) -> str:
+    """Play the best of a random half of the moves, which gives openings like people's."""
+    for _ in range(plies):
+        if moves := game.legal_moves():
+            offered = random.sample(moves, (len(moves) + 1) // 2)
+            # Forgetting to take back would decide the game before it starts.
+            offered += [move for move in moves if game.is_capture(move) and move not in offered]
+            game.push(teacher.glance(game, offered))
+    return game.fen()
+
+
+def chess960_setup(random: Random) -> Game:
+    """Each side has its own back rank. Nobody may castle, since a binpack could not say so."""
+    white, black = (
+        chess.BaseBoard.from_chess960_pos(random.randrange(960)).board_fen()[:8] for _ in range(2)
+    )
+    return Game(f"{black}/pppppppp/8/8/8/8/PPPPPPPP/{white.upper()} w - - 0 1")
+
+
+def endgame_material(random: Random) -> str:
+    """Up to three pieces and six pawns a side, near enough to level that there is a game."""
+    pieces, pawns = random.choice((0, 1, 1, 1, 2, 2, 3)), random.randint(1, 6)
+    white = random.choices(ENDGAME_PIECES, k=pieces)
+    black = [piece if random.random() < 0.6 else random.choice("RBN") for piece in white]
+    sides = ["".join(white) + "P" * pawns, "".join(black) + "P" * (pawns + random.randint(-1, 1))]
+    random.shuffle(sides)
+    return sides[0] + sides[1].lower()
+
+
+def scatter(material: str, random: Random) -> str:
+    """Place the kings and `material` at random, in a position that can be played from."""
+    while True:
+        board = chess.BaseBoard.empty()
+        for symbol in "Kk" + material:
+            while board.piece_at(square := random_square(symbol, random)):
+                pass
+            board.set_piece_at(square, chess.Piece.from_symbol(symbol))
+        try:
+            game = Game(f"{board.board_fen()} {random.choice('wb')} - - 0 {ENDGAME_PLY // 2 + 1}")
+        except PositionError:
+            continue
+        if not game.in_check and not game.ending():
+            return game.fen()
+
+
+def random_square(symbol: str, random: Random) -> int:
+    if symbol not in "Pp":
+        return random.randrange(64)
+    rank = random.choices(range(1, 7), (6, 6, 6, 4, 2, 1))[0]  # Most pawns are still near home.
+    return chess.square(random.randrange(8), rank if symbol == "P" else 7 - rank)

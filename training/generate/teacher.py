@@ -1,0 +1,77 @@
+"""A UCI engine as a source of labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from batchmate.arena.child import EngineError
+from batchmate.arena.driver import Driver, EngineSpec, Info, Reply
+from batchmate.board.game import Game
+from batchmate.common.errors import PositionError
+from batchmate.data.chunks import MATE_SCORE
+
+MAX_MATE_PLIES = 246
+MAX_CENTIPAWNS = 30000  # Below every score that the format keeps for mates and tablebase wins.
+FEW_PIECES = 4
+# One thread makes searches repeatable, and a small table is quick to clear between games.
+DEFAULT_OPTIONS = {"Threads": "1", "Hash": "2"}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard the teacher looks at a position: to a depth, or for a number of nodes."""
+
+    depth: int | None = 5
+    nodes: int | None = None
+    endgame_depth: int = 2  # Added with FEW_PIECES or fewer: a shallow search cannot find the mate.
+
+    def limits(self, piece_count: int) -> str:
+        if self.depth is None:
+            return f"nodes {self.nodes}"
+        return f"depth {self.depth + (self.endgame_depth if piece_count <= FEW_PIECES else 0)}"
+
+
+class Label(NamedTuple):
+    move: str
+    score: int  # the mover's, in the teacher's centipawns; mates as binpacks have them
+
+
+class Teacher(Driver):
+    def __init__(self, spec: EngineSpec, effort: Effort, seconds: float) -> None:
+        super().__init__(spec)
+        self.effort, self.seconds = effort, seconds
+
+    def label(self, game: Game, position: str) -> Label:
+        """Search `game`'s last position, which `position` gives in UCI's words."""
+        reply = self.search(position, self.effort.limits(game.piece_count), self.seconds)
+        try:
+            return Label(game.spell(reply.move), self._score(reply))
+        except PositionError as error:
+            raise EngineError(f"{self.name} played an {error}") from None
+
+    def glance(self, game: Game, moves: Sequence[str]) -> str:
+        """Return the best-looking of `moves`, or the first if the engine ignores `searchmoves`."""
+        limits = f"depth 2 searchmoves {' '.join(moves)}"
+        move = self.search(f"fen {game.fen()}", limits, self.seconds).move
+        return move if move in moves else moves[0]
+
+    def _score(self, reply: Reply) -> int:
+        infos = reply.infos()
+        last = next(infos, None)
+        if last is None:
+            raise EngineError(f"{self.name} gave a move without a score")
+        # A gain in the last iteration, with no answering move to show for it, is not believed:
+        # at depth 5, Stockfish 15.1 reports a phantom piece or so in one position of 25.
+        if last.cp is not None and last.pv_length == 1:
+            before = next(infos, last)
+            if before.cp is not None and before.cp < last.cp:
+                return binpack_score(before)
+        return binpack_score(last)
+
+
+def binpack_score(info: Info) -> int:
+    if info.mate is None:
+        return max(-MAX_CENTIPAWNS, min(info.cp or 0, MAX_CENTIPAWNS))
+    if info.mate > 0:
+        return MATE_SCORE - min(2 * info.mate - 1, MAX_MATE_PLIES)
+    return min(-2 * info.mate, MAX_MATE_PLIES) - MATE_SCORE
