@@ -56,6 +56,7 @@ from batchmate.data.entry cimport (
 cdef enum:
     HISTORY = 255 + 9  # the longest fifty-move count, and the plies that a network may look back
     LINE_CAPACITY = 4 * HISTORY
+    SAMPLE_ENTRIES = 16384
 
 cdef uint8_t NTH_BIT[256][8]
 
@@ -319,6 +320,14 @@ cdef class Decoder:
             while self.next():
                 entries += 1
         return entries
+
+    def estimate_count(self):
+        """Guess the number of entries from the first few thousand."""
+        cdef Py_ssize_t entries = 0
+        with nogil:
+            while entries < SAMPLE_ENTRIES and self.next():
+                entries += 1
+        return entries * 8 * self.cursor.size // max(self.cursor.bits_read, 1u)
 
     def __iter__(self):
         return self

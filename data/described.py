@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from functools import partial
 
 from batchmate.common.errors import DataError
 from batchmate.data.chunks import HEADER, Chunk, DamageError
@@ -13,22 +14,33 @@ from batchmate.data.source import Source
 
 
 def described_chunks(source: Source) -> Iterator[Chunk]:
-    stream, end = source.stream, 0
+    return iter(partial(_next_chunk, source, _lines_ahead(source)), None)
+
+
+def _lines_ahead(source: Source) -> Iterator[SideLine]:
+    """Leaves out those before the place that this reading starts from."""
+    start, offset = source.stream.offset, 0
     for line in read_side(source.path):
-        offset, end = end, end + line.size
-        if offset < stream.offset:
-            continue  # Read before the place that this reading started from.
+        if offset >= start:
+            yield line
+        offset += line.size
+
+
+def _next_chunk(source: Source, lines: Iterator[SideLine]) -> Chunk | None:
+    for line in lines:
+        offset = source.stream.offset
         try:
             payload = _payload(source, line) if source.wanted(source.index) else b""
         except DamageError as error:
             source.skip(error, line.size)
             payload = b""
-        stream.drop(line.size)
-        chunk = source.chunk(payload, offset, line.notes)
+        source.stream.drop(line.size)
         if payload:
-            yield chunk
-    if stream.peek(1):
+            return source.chunk(payload, offset, line.notes)
+        source.index += 1
+    if source.stream.peek(1):
         raise _mismatch(source, "the data goes on past the last chunk listed")
+    return None
 
 
 def _mismatch(source: Source, reason: str) -> DataError:

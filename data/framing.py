@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import cast
 
 from batchmate.data.chunks import HEADER, MAGIC, MAX_PAYLOAD, Chunk, DamageError, Notes
@@ -16,24 +17,27 @@ FOREIGN = (
 
 
 def binpack_chunks(source: Source) -> Iterator[Chunk]:
+    # Not a generator, whose variables would keep a chunk alive for each file being mixed.
+    return iter(partial(_next_chunk, source), None)
+
+
+def _next_chunk(source: Source) -> Chunk | None:
     stream = source.stream
     while stream.peek(1):
         offset = stream.offset
         try:
             # Where damage is skipped, all workers must see it, to number the chunks alike.
-            if not source.wanted(source.index) and not source.on_damage:
-                stream.drop(HEADER.size + _payload_size(source))
-                source.index += 1
-                continue
-            payload = bytes(sound_payload(source) if source.on_damage else _payload(source))
+            if source.wanted(source.index) or source.on_damage:
+                payload = bytes(sound_payload(source) if source.on_damage else _payload(source))
+                stream.drop(HEADER.size + len(payload))
+                return source.chunk(payload, offset)
+            stream.drop(HEADER.size + _payload_size(source))
         except DamageError as error:
             if source.on_damage:
                 _find_sound_chunk(source)
             source.skip(error, stream.offset - offset)
-            source.index += 1
-        else:
-            stream.drop(HEADER.size + len(payload))
-            yield source.chunk(payload, offset)
+        source.index += 1
+    return None
 
 
 def sound_payload(source: Source) -> memoryview:

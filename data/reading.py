@@ -45,7 +45,7 @@ class ChunkFile(Iterator[Chunk]):
         wanted: Callable[[int], bool] = lambda index: True,
     ) -> None:
         self._source = Source(path, on_damage, wanted)
-        self._chunks = (chunk for chunk in _chunks(self._source) if wanted(chunk.index))
+        self._chunks = filter(lambda chunk: wanted(chunk.index), _chunks(self._source))
         self._taken = 0
         if place and format_of(path) == ".binpack" and not is_compressed(path):
             self._taken, self._source.index = place.chunks_taken, place.chunks_passed

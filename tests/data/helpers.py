@@ -17,14 +17,14 @@ def entries_of(path, on_damage=None):
     return [entry for chunk in read_chunks(path, on_damage) for entry in Decoder(chunk)]
 
 
-def random_chunk(seed, *, games=5, plies=40, score=None, notes=None):
-    """Random games, scored with `score` or else with one number a game."""
+def random_chunk(seed, *, games=5, plies=40, notes=None):
+    """Random games, each with one score throughout that tells it from the others."""
     rng, encoder = random.Random(seed), Encoder(split=False)
-    for _ in range(games):
-        game, result, game_score = Game(), rng.choice((-1, 0, 1)), rng.randrange(-30000, 30000)
+    for number in range(games):
+        game, result = Game(), rng.choice((-1, 0, 1))
         while game.ply < plies and (moves := game.legal_moves()):
             move = rng.choice(moves)
-            encoder.add(game, move, game_score if score is None else score, result)
+            encoder.add(game, move, seed * games + number, result)
             game.push(move)
             result = -result
     return Chunk(encoder.finish()[0], notes or Notes())

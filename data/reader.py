@@ -1,0 +1,182 @@
+"""Batches of mixed, filtered and shuffled entries."""
+
+import copy
+import dataclasses
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from batchmate.common.errors import DataError, OptionError
+from batchmate.data.blocks import Blocks, BlockStart, Order, Records
+from batchmate.data.filters import Filters
+from batchmate.data.losses import Losses
+from batchmate.data.mixer import derive_seed
+from batchmate.data.records import RECORD
+from batchmate.data.sets import OneSet, as_data_sets
+
+if TYPE_CHECKING:
+    from torch.utils.data import IterableDataset
+
+STATE_VERSION = 1
+MAX_RECORDS = 1 << 30
+# NumPy copies records field by field, and so several times slower than the same bytes.
+RAW_RECORD = np.dtype((np.void, RECORD.itemsize))
+
+
+class Place(NamedTuple):
+    block: BlockStart = BlockStart()
+    taken: int = 0  # records of that block
+
+
+class Reader:
+    """Iterating yields `transform(records)`, or the records, an array of type RECORD.
+
+    One background thread decodes, and `threads` more run `transform`. The batches depend on the
+    data and the settings alone. Each iteration starts afresh, unless `load_state_dict` came before.
+    """
+
+    def __init__(
+        self,
+        sets: OneSet | Iterable[OneSet],
+        *,
+        batch_size: int = 16384,
+        seed: int = 0,
+        shuffle: bool = True,
+        buffer_size: int = 2_000_000,
+        cycle: bool = False,
+        filters: Filters | None = None,
+        holdout: float = 0.0,
+        held_out: bool = False,
+        worker: int = 0,
+        workers: int = 1,
+        threads: int = 1,
+        skip_bad_chunks: bool = False,
+        transform: Callable[[Records], Any] | None = None,
+    ) -> None:
+        _check_range("batch_size", batch_size, 1, MAX_RECORDS)
+        _check_range("buffer_size", buffer_size, 1, MAX_RECORDS)
+        _check_range("holdout", holdout, 0, 1)
+        _check_range("workers", workers, 1, 1 << 20)
+        _check_range("worker", worker, 0, workers - 1)
+        _check_range("threads", threads, 1, 256)
+        self._sets = as_data_sets(sets)
+        self._batch_size, self._threads, self._transform = batch_size, threads, transform
+        self._order = Order(
+            seed=seed,
+            shuffle=shuffle,
+            buffer_size=buffer_size,
+            cycle=cycle,
+            filters=filters or Filters(),
+            holdout=holdout,
+            held_out=held_out,
+            worker=worker,
+            workers=workers,
+            skip_bad_chunks=skip_bad_chunks,
+        )
+        self._place, self._resuming = Place(), False
+        self.losses = Losses()  # what `skip_bad_chunks` has left out
+
+    def __iter__(self) -> Generator[Any, None, None]:
+        if not self._resuming:
+            self._place = Place()
+        self._resuming = False
+        return self._run(self._place)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the place after the last batch handed out, as JSON data."""
+        return {
+            "version": STATE_VERSION,
+            "settings": self._settings(),
+            **copy.deepcopy(self._place.block._asdict()),
+            "taken": self._place.taken,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next iteration start at a saved place. Batch size and threads may differ."""
+        if state.get("version") != STATE_VERSION:
+            raise DataError("this is not a reader's place, or it is from a newer Batchmate")
+        for name, value in self._settings().items():
+            if state["settings"].get(name) != value:
+                raise DataError(f"the reader's place was saved with other {name}")
+        block = BlockStart(*(copy.deepcopy(state[name]) for name in BlockStart._fields))
+        self._place, self._resuming = Place(block, state["taken"]), True
+
+    def for_pytorch(self) -> "IterableDataset[Any]":
+        """Return a data set for `DataLoader(..., batch_size=None)`, whose workers share the data.
+
+        Without a `transform`, it yields `to_arrays`.
+        """
+        from batchmate.data.pytorch import ReaderDataset
+
+        return ReaderDataset(self._sets, self._arguments(), self._transform)
+
+    def _arguments(self) -> dict[str, Any]:
+        return {**vars(self._order), "batch_size": self._batch_size, "threads": self._threads}
+
+    def _settings(self) -> dict[str, Any]:
+        """Files are known by their sizes, so that they may move."""
+        data = derive_seed([one.file_sizes for one in self._sets])
+        weights = [one.weight for one in self._sets]
+        return {"data": f"{data:x}", "weights": weights, **dataclasses.asdict(self._order)}
+
+    def _run(self, place: Place) -> Generator[Any, None, None]:
+        blocks = Blocks(self._sets, self._order, place.block, self.losses.add)
+        with ExitStack() as stack:
+            decoding = stack.enter_context(ThreadPoolExecutor(1, "batchmate-decode"))
+            transforming = ThreadPoolExecutor(self._threads, "batchmate-transform")
+            stack.callback(transforming.shutdown, cancel_futures=True)
+            stack.callback(blocks.stop)
+            batches = self._batches(blocks, decoding, place.taken)
+            if self._transform:
+                batches = _transformed(batches, self._transform, transforming, 2 * self._threads)
+            for self._place, batch in batches:
+                yield batch
+
+    def _batches(
+        self, blocks: Blocks, decoding: ThreadPoolExecutor, taken: int
+    ) -> Iterator[tuple[Place, Any]]:
+        filling, spare = (np.empty(self._order.buffer_size, RECORD) for _ in range(2))
+        coming = decoding.submit(blocks.fill, filling)
+        batch, size, place = np.empty(self._batch_size, RAW_RECORD), 0, Place()
+        while block := coming.result():
+            start, records = block[0], block[1].view(RAW_RECORD)
+            filling, spare = spare, filling
+            coming = decoding.submit(blocks.fill, filling)
+            while taken < len(records):
+                if coming.done():
+                    coming.result()  # A failure does not wait for this block to be used up.
+                part = records[taken : taken + len(batch) - size]
+                batch[size : size + len(part)] = part
+                size, taken = size + len(part), taken + len(part)
+                place = Place(start, taken)
+                if size == len(batch):
+                    yield place, batch.view(RECORD)
+                    batch, size = np.empty_like(batch), 0
+            taken = 0
+        if size:
+            yield place, batch[:size].view(RECORD)
+
+
+def _transformed(
+    batches: Iterator[tuple[Place, Records]],
+    transform: Callable[[Records], Any],
+    threads: ThreadPoolExecutor,
+    ahead: int,
+) -> Iterator[tuple[Place, Any]]:
+    pending: deque[tuple[Place, Future[Any]]] = deque()
+    for place, records in batches:
+        pending.append((place, threads.submit(transform, records)))
+        if len(pending) > ahead:
+            place, future = pending.popleft()
+            yield place, future.result()
+    for place, future in pending:
+        yield place, future.result()
+
+
+def _check_range(name: str, value: float, low: int, high: int) -> None:
+    if not low <= value <= high:
+        raise OptionError(f"{name} must be from {low} to {high}, got {value}")

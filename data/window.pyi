@@ -1,0 +1,25 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from batchmate.data.filters import Filters
+from batchmate.data.mixer import Drawn
+
+class Window:
+    def __init__(
+        self,
+        lanes: Sequence[tuple[Drawn, int]],
+        filters: Filters,
+        *,
+        holdout: float,
+        held_out: bool,
+        shuffle: bool,
+        seed: int,
+    ) -> None: ...
+    def fill(self, records: NDArray[np.void], size: int, seed: int) -> int: ...
+    def stop(self) -> None: ...
+    @property
+    def finished(self) -> bool: ...
+    @property
+    def eligible(self) -> int: ...

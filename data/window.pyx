@@ -1,0 +1,216 @@
+"""Decodes many chunks side by side, through the filters and into a shuffle buffer."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport abs
+
+from batchmate.board.position cimport NO_MOVE, move_target
+from batchmate.data.decoder cimport Cursor, advance, raise_fault, start
+from batchmate.data.entry cimport SKIP_SCORE, Entry
+from batchmate.data.records cimport Record, pack_record
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define bm_prefetch(address) __builtin_prefetch(address, 1)
+    #elif defined(_M_X64)
+    #include <xmmintrin.h>
+    #define bm_prefetch(address) _mm_prefetch((const char*)(address), _MM_HINT_T0)
+    #else
+    #define bm_prefetch(address) ((void)0)
+    #endif
+    """
+    void prefetch "bm_prefetch"(const void* address) noexcept nogil
+
+cdef enum:
+    ROUNDS = 1024      # turns that each chunk gets, when shuffling
+    LOOK_AHEAD = 16    # entries decoded while a slot of the buffer is fetched from memory
+    CLEAR_SCORE = 100  # nnue-pytorch's limit, above which a following 0 is filler
+    LONGEST_GAP = 4    # in plies, between two chains of one game
+
+cdef struct Rules:
+    bint marked, filler, captures, checks, held_out
+    int early_plies
+    uint64_t random, holdout  # shares of 2^32
+
+# A chunk, read `repeats` times over.
+cdef struct Lane:
+    Cursor cursor
+    uint64_t repeats, repeats_done
+    uint64_t random_state
+    uint32_t part, parts  # only every `parts`-th chain is this reader's
+    float unit
+    uint16_t dataset
+    uint64_t game_hash
+    bint chain_wanted
+    int last_ply, last_result, last_score
+
+cdef struct Buffer:
+    Record* records
+    uint32_t size, capacity
+    bint shuffle
+    uint64_t seed
+    uint32_t slots[LOOK_AHEAD]  # where the next entries go
+
+
+cdef inline uint64_t scramble(uint64_t number) noexcept nogil:
+    """SplitMix64's output for that step of its sequence."""
+    number *= 0x9E3779B97F4A7C15ULL
+    number = (number ^ number >> 30) * 0xBF58476D1CE4E5B9ULL
+    number = (number ^ number >> 27) * 0x94D049BB133111EBULL
+    return number ^ number >> 31
+
+
+cdef uint64_t hash_stem(const uint8_t* stem) noexcept nogil:
+    """Leaves out the score, so that rescored data has the same games held out."""
+    cdef uint64_t mixed = 0
+    cdef int index
+    for index in range(34):
+        if index != 26 and index != 27:
+            mixed = (mixed ^ stem[index]) * 0x100000001B3ULL
+    return scramble(mixed)
+
+
+cdef void enter_chain(Lane* lane, const Rules* rules) noexcept nogil:
+    cdef const Entry* entry = &lane.cursor.entry
+    cdef int gap = entry.position.ply - lane.last_ply
+    # A game breaks into chains wherever a move other than the label was played.
+    if not (lane.cursor.chain_start and 0 < gap <= LONGEST_GAP
+            and entry.result == (-lane.last_result if gap & 1 else lane.last_result)):
+        lane.game_hash = hash_stem(lane.cursor.payload + lane.cursor.chain_start)
+    lane.chain_wanted = (
+        (lane.game_hash >> 32 < rules.holdout) == rules.held_out
+        and scramble(lane.game_hash + lane.cursor.chain_start) % lane.parts == lane.part)
+
+
+cdef inline bint is_wanted(Lane* lane, const Rules* rules) noexcept nogil:
+    """Every filter but the random one. It must see all of a lane's entries, in order."""
+    cdef const Entry* entry = &lane.cursor.entry
+    cdef bint marked = (entry.score == SKIP_SCORE) | (entry.move == NO_MOVE), filler = False
+    if lane.cursor.starts_chain:
+        enter_chain(lane, rules)
+    if rules.filler and not marked:
+        filler = ((entry.score == 0) & (entry.result != 0) & (abs(lane.last_score) > CLEAR_SCORE)
+                  & (entry.position.ply > lane.last_ply))
+        lane.last_score = lane.last_score if filler else entry.score
+    lane.last_ply, lane.last_result = entry.position.ply, entry.result
+    return lane.chain_wanted & (not (
+        filler | rules.marked & marked | (entry.position.ply < rules.early_plies)
+        | rules.checks & (entry.position.checkers != 0)
+        | rules.captures & (entry.move != NO_MOVE)
+        & entry.position.by_color[entry.position.mover ^ 1] >> move_target(entry.move)))
+
+
+cdef inline void choose_slot(Buffer* buffer, uint32_t index) noexcept nogil:
+    cdef uint32_t slot = (scramble(buffer.seed + index) >> 32) * (index + 1) >> 32
+    cdef const char* address = <const char*>(buffer.records + min(slot, buffer.capacity - 1))
+    buffer.slots[index % LOOK_AHEAD] = slot
+    prefetch(address)
+    prefetch(address + sizeof(Record) - 1)
+
+
+cdef inline Record* make_room(Buffer* buffer) noexcept nogil:
+    """The "inside-out" Fisher-Yates shuffle, whose cache misses pass while decoding goes on."""
+    cdef uint32_t slot = buffer.size
+    if buffer.shuffle:
+        slot = buffer.slots[buffer.size % LOOK_AHEAD]
+        buffer.records[buffer.size] = buffer.records[slot]
+        choose_slot(buffer, buffer.size + LOOK_AHEAD)
+    buffer.size += 1
+    return buffer.records + slot
+
+
+@cython.final
+cdef class Window:
+    """Takes a little from each chunk in turn, so that all begin and end together and any stretch of
+    entries has them in the same proportions. Without `shuffle`, it reads one after the other."""
+
+    cdef Lane* lanes
+    cdef list chunks  # keeps the lanes' payloads alive
+    cdef Rules rules
+    cdef bint shuffle, stopped
+    cdef uint64_t round, rounds
+    cdef Py_ssize_t turn, lane_count
+    cdef readonly uint64_t eligible  # entries so far that only the random filter could skip
+
+    def __cinit__(self, lanes, filters, *, double holdout, bint held_out, bint shuffle,
+                  uint64_t seed):
+        cdef Lane* lane
+        cdef Py_ssize_t index
+        self.chunks, self.lane_count = [drawn.chunk for drawn, _ in lanes], len(lanes)
+        self.lanes = <Lane*>PyMem_Calloc(self.lane_count, sizeof(Lane))
+        if not self.lanes:
+            raise MemoryError
+        for index, (drawn, repeats) in enumerate(lanes):
+            lane = &self.lanes[index]
+            start(&lane.cursor, <bytes?>drawn.chunk.payload, len(drawn.chunk.payload))
+            lane.repeats, lane.random_state = repeats, scramble(seed + index)
+            lane.part, lane.parts = drawn.part, drawn.parts
+            lane.unit, lane.dataset = drawn.unit or 0, drawn.dataset
+        self.shuffle, self.rounds = shuffle, ROUNDS if shuffle else 1
+        self.rules = Rules(filters.marked, filters.filler, filters.captures, filters.checks,
+                           held_out, filters.early_plies, int(filters.random * 2**32),
+                           int(holdout * 2**32))
+
+    def __dealloc__(self):
+        PyMem_Free(self.lanes)
+
+    @property
+    def finished(self):
+        return self.round == self.rounds
+
+    def stop(self):
+        """Make `fill` return early, in whichever thread it runs."""
+        self.stopped = True
+
+    def fill(self, Record[::1] records not None, uint32_t size, uint64_t seed):
+        """Add to the first `size` records until `records` is full or the chunks end, and return
+        the new size. With the same `seed` in each call, all of them end up shuffled."""
+        cdef Buffer buffer
+        cdef uint32_t index
+        buffer.records, buffer.size, buffer.capacity = &records[0], size, len(records)
+        buffer.shuffle, buffer.seed = self.shuffle, seed
+        for index in range(size, size + LOOK_AHEAD):
+            choose_slot(&buffer, index)
+        with nogil:
+            while self.round < self.rounds and not self.stopped and self.take_turn(&buffer):
+                self.turn += 1
+                if self.turn == self.lane_count:
+                    self.turn, self.round = 0, self.round + 1
+        if self.lanes[self.turn].cursor.fault:
+            raise_fault(&self.lanes[self.turn].cursor, self.chunks[self.turn])
+        return buffer.size
+
+    cdef bint take_turn(self, Buffer* buffer) noexcept nogil:
+        """Returns False if the turn is cut short by a full buffer or by damage."""
+        cdef Lane* lane = &self.lanes[self.turn]
+        cdef uint64_t bits = 8 * lane.cursor.size
+        cdef uint64_t goal = bits * lane.repeats * (self.round + 1) // self.rounds
+        while goal > bits * lane.repeats_done:
+            if not self.read_up_to(lane, min(goal - bits * lane.repeats_done, bits), buffer):
+                return False
+            if lane.cursor.bits_read < bits:
+                break
+            lane.repeats_done += 1
+            start(&lane.cursor, lane.cursor.payload, lane.cursor.size)
+        return True
+
+    cdef bint read_up_to(self, Lane* lane, uint64_t bit, Buffer* buffer) noexcept nogil:
+        cdef Cursor* cursor = &lane.cursor
+        cdef Record* record
+        # A chain that goes on at the chunk's very end is damage, which `advance` has to see.
+        while cursor.bits_read < bit or (cursor.following and cursor.bits_read == 8 * cursor.size):
+            if buffer.size == buffer.capacity or not advance(cursor):
+                return False
+            if not is_wanted(lane, &self.rules):
+                continue
+            self.eligible += 1
+            if self.rules.random:
+                lane.random_state += 1
+                if scramble(lane.random_state) >> 32 < self.rules.random:
+                    continue
+            record = make_room(buffer)
+            pack_record(record, &cursor.entry)
+            record.unit, record.dataset = lane.unit, lane.dataset
+        return True
