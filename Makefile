@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LAYERS := common board nn search engine uci arena data training model
 CODE := app $(LAYERS) tests benchmarks
+# cython-lint looks for pycodestyle on the PATH.
+export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: run build test lint format clean
 

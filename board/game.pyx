@@ -5,6 +5,7 @@ from libc.string cimport memcpy
 
 from batchmate.board.bitboards cimport WHITE, count_squares
 from batchmate.board.exchange cimport exchange_value
+from batchmate.board.mate cimport find_mate
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.notation cimport MAX_FEN_LENGTH, move_text, parse_fen, parse_move, write_fen
 from batchmate.board.position cimport (
@@ -56,6 +57,18 @@ cdef class Game:
         recent = board.copy(stack=plies)
         return Game(recent.root().fen(shredder=True, en_passant="fen"),
                     [move.uci() for move in recent.move_stack], chess960=board.chess960)
+
+    def to_board(self):
+        """Convert to a `chess.Board`, history included."""
+        import chess  # Slow to import, and the engine seldom needs it.
+
+        cdef char text[MAX_FEN_LENGTH]
+        cdef int index
+        fen = text[:write_fen(self.line, True, text)].decode()
+        board = chess.Board(fen, chess960=self.chess960)
+        for index in range(1, self.length):
+            board.push(chess.Move.from_uci(move_text(self.line[index].last_move, self.chess960)))
+        return board
 
     cdef const Position* current(self) noexcept nogil:
         return &self.line[self.length - 1]
@@ -109,6 +122,11 @@ cdef class Game:
 
     def exchange_value(self, str move):
         return exchange_value(self.current(), self.parse(move))
+
+    def mating_move(self):
+        cdef Move moves[MAX_MOVES]
+        cdef int index = find_mate(self.current(), moves, legal_moves(self.current(), moves))
+        return None if index < 0 else move_text(moves[index], self.chess960)
 
     def ending(self):
         """Name the rule that ends the game here, claimable draws included, or return None."""

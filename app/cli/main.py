@@ -4,7 +4,7 @@ import importlib
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -13,6 +13,7 @@ from batchmate.common.errors import BatchmateError
 # Each is a module here with a Typer `app`. They import their heavy parts only when they run.
 COMMANDS = (
     "perft",
+    "bench",
     "generate",
     "match",
 )
@@ -26,7 +27,7 @@ Example: batchmate --model maia-1900.pb.gz --threads 2
 """
 
 
-def run_command(arguments: list[str]) -> NoReturn:
+def build_command() -> Any:
     app = typer.Typer(
         help=OVERVIEW,
         add_completion=False,
@@ -35,9 +36,13 @@ def run_command(arguments: list[str]) -> NoReturn:
     )
     for name in COMMANDS:
         app.add_typer(importlib.import_module(f"batchmate.cli.{name}").app)
+    return typer.main.get_command(app)
+
+
+def run_command(arguments: list[str]) -> NoReturn:
     # SIGTERM unwinds as Ctrl-C does, so that jobs keep finished work and end their children.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    command = typer.main.get_command(app)
+    command = build_command()
     try:
         with command.make_context("batchmate", arguments) as context:
             command.invoke(context)

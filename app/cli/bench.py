@@ -1,0 +1,45 @@
+"""`batchmate bench`"""
+
+import contextlib
+import dataclasses
+import sys
+from typing import Annotated
+
+import typer
+
+from batchmate.cli import shared
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: batchmate bench --model maia-1900.pb.gz --nodes 2000")
+def bench(
+    nodes: Annotated[
+        int | None, typer.Option(min=1, help="Nodes a position; by default those of depth 22.")
+    ] = None,
+    model: shared.Model = None,
+    provider: shared.Provider = "auto",
+    precision: shared.Precision = "auto",
+    batch_size: shared.BatchSize = 0,
+    threads: shared.Threads = 1,
+    as_json: shared.Json = False,
+) -> None:
+    """Time the search on six fixed positions."""
+    from batchmate.engine.bench import run_bench
+    from batchmate.engine.options import Options
+    from batchmate.engine.player import Player
+
+    options = Options()
+    options.set("WeightsFile", model)
+    options.set("Provider", provider)
+    options.set("Precision", precision)
+    options.set("BatchSize", batch_size)
+    options.set("Threads", threads)
+    with contextlib.closing(Player(options, lambda text: print(text, file=sys.stderr))) as player:
+        player.prepare()
+        with shared.progress_bar("Searching") as advance:
+            result = run_bench(player, nodes, advance)
+    if as_json:
+        shared.show(dataclasses.asdict(result), as_json=True)
+    else:
+        print(f"signature {result.signature}\n{result.nodes} nodes {result.nps} nps")

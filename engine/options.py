@@ -1,0 +1,129 @@
+"""The one table of options, for UCI, the Python API and the docs. Importing it is cheap."""
+
+import contextlib
+import math
+import reprlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from batchmate.common.errors import OptionError
+from batchmate.nn.settings import PRECISIONS, PROVIDERS
+from batchmate.search.parameters import PARAMETERS, Parameter
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    kind: Literal["spin", "check", "combo", "string", "button"]
+    default: int | str
+    meaning: str
+    low: int = 0
+    high: int = 0
+    choices: tuple[str, ...] = ()
+    # Gives a string option its meaning. Fractions are strings, as clients refuse them in a spin.
+    convert: Callable[[str], Any] = str
+
+    def parse(self, text: str) -> Any:
+        """Return the value that `text` stands for. A spin may still be out of range."""
+        if self.kind == "spin":
+            with contextlib.suppress(ValueError):
+                return int(text)
+            raise self.refusal(text)
+        if self.kind in ("check", "combo"):
+            if text.lower() not in self.allowed_words:
+                raise self.refusal(text)
+            return text.lower() == "true" if self.kind == "check" else text.lower()
+        return self.convert(text)
+
+    @property
+    def allowed_words(self) -> tuple[str, ...]:
+        return ("true", "false") if self.kind == "check" else self.choices
+
+    def refusal(self, text: str) -> OptionError:
+        wanted = " or ".join(self.allowed_words) or f"a whole number from {self.low} to {self.high}"
+        return OptionError(f"{self.name} must be {wanted}, not {reprlib.repr(text)}")
+
+
+def parse_devices(text: str) -> tuple[int, ...]:
+    numbers = text.replace(",", " ").split()
+    if not all(number.isdecimal() and len(number) < 4 for number in numbers):
+        raise OptionError(f"Devices must be GPU numbers such as 0,1, not {reprlib.repr(text)}")
+    return tuple(map(int, numbers))
+
+
+def parse_temperature(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (temperature := float(text or 0)) < math.inf:
+            return temperature
+    raise OptionError(f"Temperature must be a number from 0 up, not {reprlib.repr(text)}")
+
+
+def parameter_option(parameter: Parameter) -> Option:
+    def convert(text: str) -> float | None:
+        return None if text.lower() in ("", "auto") else parameter.parse(text)
+
+    return Option(parameter.name, "string", "auto", parameter.meaning, convert=convert)
+
+
+# fmt: off
+OPTIONS = (
+    Option("Threads", "spin", 1, "CPU cores to search on. More than there are does no harm.",
+           low=1, high=1024),
+    Option("Hash", "spin", 256, "Megabytes for the tree and the evaluation cache together.",
+           low=1, high=32768),
+    Option("Clear Hash", "button", "", "Forgets the tree and the cache."),
+    Option("Move Overhead", "spin", 30, "Milliseconds kept back on each move for delays.",
+           low=0, high=60000),
+    Option("MultiPV", "spin", 1, "How many moves get a line.", low=1, high=500),
+    Option("Ponder", "check", False, "Tells the client that the engine can ponder."),
+    Option("SyzygyPath", "string", "", "Tablebase folders, joined by `:` (`;` on Windows)."),
+    Option("UCI_Chess960", "check", False, "Plays Chess960; castling is written king takes rook."),
+    Option("UCI_ShowWDL", "check", False, "Adds win, draw and loss in thousandths to each line."),
+    Option("OwnBook", "check", False, "Plays from `BookFile` while it has a move."),
+    Option("BookFile", "string", "", "A Polyglot opening book."),
+    Option("WeightsFile", "string", "", "The network. Empty means the built-in one."),
+    Option("Provider", "combo", "auto", "What runs the network.", choices=PROVIDERS),
+    Option("Precision", "combo", "auto", "The network's arithmetic.", choices=PRECISIONS),
+    Option("Devices", "string", "", "GPU numbers, such as `0,1`. Empty means the first.",
+           convert=parse_devices),
+    Option("BatchSize", "spin", 0, "Positions a batch. 0 chooses.", low=0, high=4096),
+    Option("Temperature", "string", "0",
+           "Above 0, a move's chance goes as its visits to the power 1 / Temperature.",
+           convert=parse_temperature),
+    Option("SmartPruning", "check", True, "On a clock, moves once the choice cannot change."),
+    Option("VerboseMoveStats", "check", False, "Prints each move's visits, prior and value."),
+    Option("LogFile", "string", "", "Appends the UCI conversation to this file."),
+    *map(parameter_option, PARAMETERS),
+)
+# fmt: on
+_BY_NAME = {option.name.lower(): option for option in OPTIONS}
+
+
+def find_option(name: str) -> Option:
+    """Names ignore case and the width of spaces."""
+    if option := _BY_NAME.get(" ".join(name.lower().split())):
+        return option
+    raise OptionError(f"there is no option {reprlib.repr(name)}")
+
+
+class Options(dict[str, Any]):
+    """The value of every option, by its name in the table."""
+
+    def __init__(self) -> None:
+        super().__init__({option.name: option.parse(str(option.default)) for option in OPTIONS})
+
+    def set(self, name: str, value: object, *, clamp: bool = False) -> None:
+        """Raises OptionError for a bad value; with `clamp`, only after taking the nearest."""
+        option = find_option(name)
+        text = "" if value is None else str(value)
+        parsed = option.parse(text)
+        if option.kind == "spin" and not option.low <= parsed <= option.high:
+            if not clamp:
+                raise option.refusal(text)
+            self[option.name] = min(max(parsed, option.low), option.high)
+            raise OptionError(f"{option.refusal(text)}; using {self[option.name]}")
+        self[option.name] = parsed
+
+    def chosen_parameters(self) -> dict[str, float]:
+        return {name: self[name] for name, *_ in PARAMETERS if self[name] is not None}

@@ -1,0 +1,190 @@
+"""From a game and its limits to a move: the book, the tablebases, then the search."""
+
+import os
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from batchmate.board.game import Game
+from batchmate.common.errors import DataError, PositionError
+from batchmate.engine import clock
+from batchmate.engine.book import book_move
+from batchmate.engine.choice import emergency_line, sample_line
+from batchmate.engine.equipment import Equipment
+from batchmate.engine.limits import Control, Limits
+from batchmate.engine.options import Options
+from batchmate.engine.report import (
+    MATED,
+    STALEMATED,
+    Report,
+    depth_for_playouts,
+    playouts_for_depth,
+    variation,
+)
+from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
+from batchmate.engine.thinking import STOP_GRACE, Thinking, moment
+
+# `go mate N` gives up at this depth plus N.
+MATE_SEARCH_DEPTH = 22
+MAX_MATE_SEARCH_DEPTH = 30
+
+
+@dataclass(frozen=True)
+class Root:
+    game: Game
+    moves: list[str]
+    verdicts: dict[str, Verdict]
+    from_book: bool = False
+
+
+class Player:
+    def __init__(self, options: Options, notify: Callable[[str], None]) -> None:
+        self.options = options
+        self.equipment: Equipment | None = None
+        self._notify = notify
+        self._random = random.Random()
+        self._tablebases: Tablebases | None = None
+        self._syzygy_path = ""
+
+    def prepare(self) -> None:
+        """Load what the options call for. On a BatchmateError, what was loaded before stays."""
+        self._open_tablebases(self.options["SyzygyPath"])
+        if self.equipment is None:
+            self.equipment = Equipment(self.options, self._notify)
+        else:
+            self.equipment.update(self.options)
+
+    def forget(self) -> None:
+        if self.equipment:
+            self.equipment.search.clear()
+
+    def close(self) -> None:
+        self._open_tablebases("")
+        if self.equipment:
+            self.equipment.close()
+            self.equipment = None
+
+    def think(
+        self,
+        game: Game,
+        limits: Limits,
+        control: Control,
+        on_report: Callable[[Report], None] = lambda report: None,
+    ) -> Report:
+        """Return when the search ends. Holding the move back for a `stop` is the caller's job."""
+        if not game.legal_moves():
+            return Report(variations=(MATED if game.in_check else STALEMATED,))
+        root = self._choose_root(game, limits, control)
+        equipment = self.equipment
+        if equipment is None:
+            return Report(variations=(variation(emergency_line(game, root.moves), None),))
+        # One move in `searchmoves` is a question about that move, and gets its time.
+        forced = len(root.moves) == 1 and limits.root_moves is None
+        equipment.search.start(
+            game,
+            root.moves,
+            playouts=1 if root.from_book else playout_limit(limits, equipment),
+            lines=min(self.options["MultiPV"], len(root.moves)),
+            mate=0 if limits.mate is None else 2 * min(max(limits.mate, 1), 1000) - 1,
+        )
+        budget = self._budget(game, limits, forced)
+        thinking = Thinking(equipment.search, control, budget, self.options["SmartPruning"])
+
+        def report_progress() -> None:
+            if equipment.search.has_move:
+                on_report(self._report(equipment, root, thinking, temperature=0))
+
+        thinking.run(equipment.workers, report_progress)
+        temperature = 0 if limits.analysis or root.verdicts else self.options["Temperature"]
+        return self._report(equipment, root, thinking, temperature)
+
+    def _budget(self, game: Game, limits: Limits, forced: bool = False) -> clock.Budget:
+        overhead = self.options["Move Overhead"] / 1000
+        return clock.plan(limits, white=game.white_to_move, overhead=overhead, forced=forced)
+
+    def _choose_root(self, game: Game, limits: Limits, control: Control) -> Root:
+        moves = self._allowed_moves(game, limits)
+        analysing = limits.analysis or limits.mate is not None or self.options["MultiPV"] > 1
+        if not analysing and (move := self._book_move(game, moves)):
+            return Root(game, [move], {}, from_book=True)
+        # A quick mate need not start with the quickest capture or pawn move.
+        if self._tablebases and limits.mate is None:
+            allowed = self._budget(game, limits).last_moment
+            verdicts = self._tablebases.judge(
+                game,
+                moves,
+                lambda: time.perf_counter() > moment(control, allowed, grace=STOP_GRACE),
+            )
+            if verdicts:
+                return Root(game, best_moves(verdicts, self.options["MultiPV"]), verdicts)
+        return Root(game, moves, {})
+
+    def _allowed_moves(self, game: Game, limits: Limits) -> list[str]:
+        if limits.root_moves is None:
+            return game.legal_moves()
+        moves: dict[str, None] = {}
+        faults = []
+        for text in limits.root_moves:
+            try:
+                moves[game.spell(text)] = None
+            except PositionError as error:
+                faults.append(error)
+        if not moves:
+            raise PositionError(f"none of the moves to search is legal in {game.fen()}")
+        if faults:
+            self._notify(f"searchmoves: {faults[0]}")
+        return list(moves)
+
+    def _book_move(self, game: Game, moves: list[str]) -> str | None:
+        if not (self.options["OwnBook"] and self.options["BookFile"]):
+            return None
+        try:
+            return book_move(self.options["BookFile"], game, moves, self._random)
+        except DataError as error:
+            self._notify(str(error))
+            self.options["BookFile"] = ""
+            return None
+
+    def _open_tablebases(self, path: str) -> None:
+        if path == self._syzygy_path:
+            return
+        if self._tablebases:
+            self._tablebases.close()
+        self._tablebases, self._syzygy_path = None, path
+        if path:
+            self._tablebases = Tablebases(filter(None, path.split(os.pathsep)), self._notify)
+
+    def _report(
+        self, equipment: Equipment, root: Root, thinking: Thinking, temperature: float
+    ) -> Report:
+        search, verdicts = equipment.search, root.verdicts
+        lines = search.lines() or [emergency_line(root.game, root.moves)]
+        if verdicts:
+            lines.sort(key=lambda line: verdicts[line.move].rank)
+        if len(lines) > 1:
+            chosen = sample_line(lines, temperature, self._random)
+            lines.sort(key=lambda line: line is not chosen)
+        shown = [
+            variation(line, equipment.score_scale) for line in lines[: self.options["MultiPV"]]
+        ]
+        return Report(
+            variations=tuple(verdicts[v.pv[0]].correct(v) if verdicts else v for v in shown),
+            lines=tuple(lines),
+            depth=depth_for_playouts(search.playouts, equipment.parameters["depth_growth"]),
+            seldepth=max(search.deepest, *(len(v.pv) for v in shown)),
+            nodes=search.playouts,
+            nps=round(thinking.playout_rate),
+            seconds=thinking.seconds,
+            hashfull=round(1000 * search.fullness),
+            tbhits=len(verdicts),
+            error=thinking.error,
+        )
+
+
+def playout_limit(limits: Limits, equipment: Equipment) -> int | None:
+    depths = [] if limits.depth is None else [limits.depth]
+    if limits.mate is not None and limits.move_time is None and limits.nodes is None and not depths:
+        depths.append(min(MATE_SEARCH_DEPTH + max(limits.mate, 1), MAX_MATE_SEARCH_DEPTH))
+    bounds = [playouts_for_depth(depth, equipment.parameters["depth_growth"]) for depth in depths]
+    return min(bounds if limits.nodes is None else [*bounds, limits.nodes], default=None)

@@ -1,0 +1,70 @@
+"""A search's findings in the terms that clients use. Importing it is cheap."""
+
+import math
+from dataclasses import dataclass
+
+from batchmate.search.results import Line
+
+
+@dataclass(frozen=True)
+class Variation:
+    """Seen by the side to move. `mate` is in moves; if it is None, `centipawns` is the score."""
+
+    pv: tuple[str, ...]
+    centipawns: int
+    wdl: tuple[int, int, int]
+    mate: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    variations: tuple[Variation, ...] = ()  # best first; one with no moves if the game is over
+    lines: tuple[Line, ...] = ()  # every searched move
+    depth: int = 0
+    seldepth: int = 0
+    nodes: int = 0
+    nps: int = 0
+    seconds: float = 0
+    hashfull: int = 0
+    tbhits: int = 0
+    error: Exception | None = None  # what cut the search short
+
+    @property
+    def pv(self) -> tuple[str, ...]:
+        return self.variations[0].pv if self.variations else ()
+
+
+MATED = Variation((), 0, (0, 0, 1000), mate=0)
+STALEMATED = Variation((), 0, (0, 1000, 0))
+MAX_CENTIPAWNS = 12800
+
+
+def centipawns(q: float, score_scale: float | None) -> int:
+    """On the network's own scale if it has one, and otherwise on Lc0's `centipawn` curve."""
+    if abs(q) >= 1:
+        return round(math.copysign(MAX_CENTIPAWNS, q))
+    score = 2 * score_scale * math.atanh(q) if score_scale else 90 * math.tan(1.5637541897 * q)
+    return round(min(max(score, -MAX_CENTIPAWNS), MAX_CENTIPAWNS))
+
+
+def variation(line: Line, score_scale: float | None) -> Variation:
+    draw = min(line.draw, 1 - abs(line.q))
+    win, loss = (max(round(500 * (1 - draw + sign * line.q)), 0) for sign in (1, -1))
+    loss = min(loss, 1000 - win)
+    # Clients check that a mate comes with its whole line, and a full tree may have dropped some.
+    announced = line.mate != 0 and len(line.pv) == abs(line.mate)
+    mate = (line.mate + 1) // 2 if line.mate > 0 else line.mate // 2
+    wdl = win, 1000 - win - loss, loss
+    return Variation(line.pv, centipawns(line.q, score_scale), wdl, mate if announced else None)
+
+
+def playouts_for_depth(depth: int, growth: float) -> int:
+    """MCTS has no depth of its own, so depth stands for effort."""
+    return math.ceil(growth ** (min(max(depth, 1), 256) - 1))
+
+
+def depth_for_playouts(playouts: int, growth: float) -> int:
+    depth = 1
+    while playouts_for_depth(depth + 1, growth) <= playouts and depth < 256:
+        depth += 1
+    return depth

@@ -1,0 +1,88 @@
+"""One search from start to finish: the thread that asked for it keeps time and reports."""
+
+import math
+import time
+from collections.abc import Callable
+
+from batchmate.engine.clock import Budget
+from batchmate.engine.limits import Control
+from batchmate.engine.workers import Assignment, Workers
+from batchmate.search.search import Search
+
+FIRST_REPORT = 0.1
+REPORT_INTERVAL = 0.5
+STOP_GRACE = 0.03  # how long `stop` may wait for the root's own evaluation
+CLOCK_CHECK_INTERVAL = 0.001
+
+
+class Thinking:
+    """Never waits for a batch once there is a move, so a slow or stalled one costs no time."""
+
+    def __init__(self, search: Search, control: Control, budget: Budget, prune: bool) -> None:
+        self._search, self._control, self._budget, self._prune = search, control, budget, prune
+        self._began_at = self._next_check = time.perf_counter()
+        self._had_move = False
+        self._spent = False
+        self.error: Exception | None = None
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._began_at
+
+    @property
+    def playout_rate(self) -> float:
+        return (self._search.playouts - self._search.reused_playouts) / max(self.seconds, 1e-6)
+
+    def run(self, workers: Workers, report: Callable[[], None]) -> None:
+        """Serve the search, which has been started, until it should end."""
+        next_report = self._began_at + FIRST_REPORT
+        try:
+            workers.assign(Assignment(self._search, self._after_batch, self._fail))
+            while True:
+                self._control.changed.clear()
+                now, end = time.perf_counter(), self._end()
+                if now >= end:
+                    return
+                if now >= next_report:
+                    report()
+                    next_report = now + REPORT_INTERVAL
+                else:
+                    self._control.changed.wait(min(end, next_report) - now)
+        finally:
+            workers.assign(None)
+            self._search.halt()
+
+    def _end(self) -> float:
+        if self._search.finished or self._spent or self.error:
+            return -math.inf
+        if self._search.has_move:
+            return moment(self._control, self._budget.deadline, grace=0)
+        return moment(self._control, self._budget.last_moment, grace=STOP_GRACE)
+
+    def _after_batch(self) -> None:
+        """Runs on the workers, whose checks do not depend on the resolution of any timer."""
+        if self._search.finished or self._search.has_move != self._had_move:
+            self._had_move = self._search.has_move
+            self._control.changed.set()
+        now, started_at = time.perf_counter(), self._control.clock_started_at
+        if now < self._next_check or started_at is None or not self._had_move:
+            return
+        self._next_check = now + CLOCK_CHECK_INTERVAL
+        lead, doubtful = self._search.lead()
+        rate = self.playout_rate if self._prune else None
+        if self._budget.is_spent(now - started_at, lead=lead, doubtful=doubtful, playout_rate=rate):
+            self._spent = True
+            self._control.changed.set()
+
+    def _fail(self, error: Exception) -> None:
+        self.error = self.error or error
+        self._control.changed.set()
+
+
+def moment(control: Control, allowed: float, *, grace: float) -> float:
+    """When `allowed` seconds of the clock will have passed, or `grace` after a stop."""
+    started_at, stopped_at = control.clock_started_at, control.stopped_at
+    return min(
+        math.inf if started_at is None else started_at + allowed,
+        math.inf if stopped_at is None else stopped_at + grace,
+    )

@@ -1,0 +1,79 @@
+"""One batch's visits, from the moment they are chosen until they are backed up."""
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from batchmate.board.position cimport MAX_MOVES, Move, Position
+from batchmate.search.ring cimport Link, Ring
+from batchmate.search.tree cimport Node, Record
+
+cdef struct Parameters:  # described in parameters.py
+    float cpuct
+    float cpuct_factor
+    float cpuct_base
+    float fpu_reduction
+    float fpu_loss_weight
+    float policy_temperature
+    float root_temperature
+    float rule50_damping
+    float moves_left_slope
+    float moves_left_cap
+    float batch_share
+    float collision_share
+
+# What one search asks of the tree.
+cdef struct Task:
+    Parameters parameters
+    bint has_moves_left
+    int horizon                  # in plies from the root; only mates within it count as settled
+    uint8_t excluded[MAX_MOVES]  # by the root's child
+
+cdef enum StepKind:
+    INNER      # its visits went on to its children
+    COLLISION  # another visit is already waiting here
+    SETTLED    # a proven mate
+    CUT_OFF    # at the horizon; counts as a draw
+    LEAF       # not yet examined; it then becomes one of the following
+    MATED
+    DRAWN
+    CACHED
+    WINNING    # its mover has a mate in one, so its record is made without the network
+    EVALUATED
+
+# A node that the batch's visits pass or end at. Steps are listed parents first, so visits that
+# share a path share the work of choosing, playing and backing up its moves.
+cdef struct Step:
+    Node* node          # good only while the lock is held, as children move
+    Record* draft       # WINNING and EVALUATED: the record being made
+    double value_sum    # these four add up what is to be backed up, seen as the node sees it
+    float draw_sum
+    float moves_left_sum
+    uint32_t playouts
+    uint32_t visits     # added to the node's `in_flight`
+    int parent          # a step's index, or -1 at the root
+    int slot            # EVALUATED: its place in the batch
+    Link cached
+    float damping       # multiplies a leaf's value
+    uint16_t child      # its index among the parent's children
+    Move move
+    uint8_t depth
+    uint8_t kind
+    uint8_t leads_to_leaf
+    uint8_t child_proven
+
+cdef struct Gathering:
+    Step* steps
+    int size, capacity
+    int leaves_left     # how many more LEAF steps this round may make
+    int evaluated       # steps that are in the batch
+    int deepest
+    int64_t playouts    # an upper bound on what its back-up will add
+    int64_t collisions
+    char* drafts
+    size_t drafts_used
+    Position* line      # the game's recent positions, then room for a path
+    int root_index
+    Ring ring           # a copy, for reading the cache without the lock
+    Link began_at
+    uint64_t search_number  # of the search that `line` was copied for
+    bint pending        # False once backed up or abandoned
+    Gathering* next_pending

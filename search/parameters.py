@@ -1,0 +1,72 @@
+"""The search's constants. They do not carry over between network families, so each has a set."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from batchmate.common.errors import OptionError
+
+FAMILIES = ("native", "lc0", "crazyara")
+
+
+class Parameter(NamedTuple):
+    name: str
+    field: str
+    low: float
+    high: float
+    defaults: tuple[float, float, float]  # in the order of FAMILIES
+    meaning: str
+
+    def parse(self, value: object) -> float:
+        try:
+            if self.low <= (number := float(str(value))) <= self.high:
+                return number
+        except ValueError:
+            pass
+        raise OptionError(
+            f"{self.name} must be auto or a number from {self.low:g} to {self.high:g}, "
+            f"not {value!r}"
+        )
+
+
+# fmt: off
+PARAMETERS = (
+    Parameter("CPuct", "cpuct", 0.01, 100, (1.2, 1.745, 2.5),
+              "Weight of exploration at a node with few visits."),
+    Parameter("CPuctFactor", "cpuct_factor", 0, 100, (1.2, 3.894, 1),
+              "Adds this times ln(1 + visits / CPuctBase) to CPuct."),
+    Parameter("CPuctBase", "cpuct_base", 1, 1e9, (16384, 38739, 19652),
+              "Visits at which exploration starts to grow."),
+    Parameter("FpuReduction", "fpu_reduction", -2, 2, (0.1, 0.33, 0),
+              "An untried move is worth its parent less this times the root of the priors tried."),
+    Parameter("FpuLossWeight", "fpu_loss_weight", 0, 1, (0, 0, 1),
+              "How far that value is then moved towards a loss."),
+    Parameter("PolicyTemperature", "policy_temperature", 0.1, 10, (1, 1.359, 1.7),
+              "Above 1, priors are flatter."),
+    Parameter("RootTemperature", "root_temperature", 0.1, 10, (2, 1, 1),
+              "A further temperature for the root's priors."),
+    Parameter("Rule50Damping", "rule50_damping", 0, 1, (0.5, 0, 0),
+              "Share of a value that is lost by the time the 50-move count runs out."),
+    Parameter("MovesLeftSlope", "moves_left_slope", 0, 1, (0.0027, 0.0027, 0),
+              "Value of ending a won game one ply sooner, if the network predicts moves left."),
+    Parameter("MovesLeftCap", "moves_left_cap", 0, 1, (0.0345, 0.0345, 0.0345),
+              "The most that moves left can add to a value."),
+    Parameter("BatchShare", "batch_share", 0.001, 1, (0.125, 0.125, 0.125),
+              "A batch takes at most this many leaves for each playout so far."),
+    Parameter("CollisionShare", "collision_share", 0, 4, (0.25, 0.25, 0.25),
+              "A batch is closed after this many collisions for each playout so far."),
+    Parameter("DepthGrowth", "depth_growth", 1.1, 4, (1.7, 1.5, 1.5),
+              "Each step of `depth` stands for this many times the playouts."),
+)
+# fmt: on
+
+
+def choose_parameters(
+    family: str, metadata: Mapping[str, str], chosen: Mapping[str, float]
+) -> dict[str, float]:
+    """By field: the user's choice, else the network file's, else the family's default."""
+    values = {}
+    for parameter in PARAMETERS:
+        default = parameter.defaults[FAMILIES.index(family)]
+        value = chosen.get(parameter.name, metadata.get(f"search.{parameter.name}", default))
+        values[parameter.field] = parameter.parse(value)
+    return values

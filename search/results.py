@@ -1,0 +1,21 @@
+"""What a search has found."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A root move, seen by the side to move. An unvisited one has the root's own value."""
+
+    pv: tuple[str, ...]
+    visits: int = 0
+    prior: float = 0.0
+    q: float = 0.0
+    draw: float = 1.0
+    moves_left: float | None = None
+    # Plies to a proven mate, negative if the mover is mated.
+    mate: int = 0
+
+    @property
+    def move(self) -> str:
+        return self.pv[0]

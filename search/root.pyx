@@ -1,0 +1,118 @@
+from libc.math cimport powf
+from libc.string cimport memset
+
+from batchmate.board.movegen cimport is_legal, legal_moves
+from batchmate.board.position cimport MAX_MOVES, play
+from batchmate.search.leaves cimport is_drawn
+from batchmate.search.ring cimport is_alive
+from batchmate.search.tree cimport (
+    MAX_DEPTH,
+    Record,
+    best_child,
+    children_of,
+    is_better,
+    moves_of,
+    open_children,
+    ordered_prior,
+    record_of,
+    refresh,
+)
+
+
+cdef void advance_root(Tree* tree, Move move) noexcept nogil:
+    cdef int index
+    if is_alive(&tree.ring, tree.root.children):
+        for index in range(tree.root.opened):
+            if children_of(tree, &tree.root)[index].move == move:
+                tree.root = children_of(tree, &tree.root)[index]
+                return
+    memset(&tree.root, 0, sizeof(Node))
+
+
+cdef bint fits_position(const Record* record, const Position* position) noexcept nogil:
+    """Two positions can share a key. However rare that is, it must not cost an illegal move."""
+    cdef int index
+    for index in range(record.count):
+        if not is_legal(position, moves_of(record)[index]):
+            return False
+    return True
+
+
+cdef void set_root_priors(Tree* tree, float temperature) noexcept nogil:
+    cdef Node* children = children_of(tree, &tree.root)
+    cdef Record* record = record_of(tree, &tree.root)
+    cdef float total = 0
+    cdef int index
+    for index in range(record.count):
+        children[index].prior = powf(ordered_prior(tree, record, index), 1 / temperature)
+        total += children[index].prior
+    for index in range(record.count):
+        children[index].prior /= total
+
+
+cdef void judge_move(Node* child, Position* line, int root_index) noexcept nogil:
+    cdef Position* after = &line[root_index + 1]
+    cdef Move replies[MAX_MOVES]
+    cdef bint can_reply
+    after[0] = line[root_index]
+    play(after, child.move)
+    can_reply = legal_moves(after, replies) > 0
+    if not can_reply and after.checkers:
+        child.mate, child.value = 1, 1
+    elif not can_reply or is_drawn(line, root_index, root_index + 1):
+        child.drawn, child.value, child.draw = True, 0, 1
+    elif child.drawn:
+        child.drawn = child.visits = 0
+
+
+cdef bint open_root(Tree* tree, Task* task, Position* line, int root_index, const Move* allowed,
+                    int allowed_count) noexcept nogil:
+    cdef Node* root = &tree.root
+    cdef Node* children
+    cdef int index, other
+    if not (refresh(tree, root) and root.record
+            and fits_position(record_of(tree, root), &line[root_index])
+            and open_children(tree, root, record_of(tree, root).count)):
+        memset(root, 0, sizeof(Node))
+        return False
+    set_root_priors(tree, task.parameters.root_temperature)
+    children = children_of(tree, root)
+    for index in range(root.opened):
+        judge_move(&children[index], line, root_index)
+        task.excluded[index] = True
+        for other in range(allowed_count):
+            task.excluded[index] &= allowed[other] != children[index].move
+    return True
+
+
+cdef Standing standing(const Tree* tree, const Task* task) noexcept nogil:
+    cdef const Node* children = children_of(tree, &tree.root)
+    cdef const Node* best = NULL
+    cdef const Node* child
+    cdef Standing result
+    cdef int index
+    memset(&result, 0, sizeof(Standing))
+    for index in range(tree.root.opened):
+        child = &children[index]
+        if not task.excluded[index]:
+            result.open_moves += not child.mate and not child.drawn
+            result.wins += child.mate > 0
+            result.visits += child.visits
+            if best == NULL or is_better(child, best):
+                best = child
+    result.quickest_mate, result.lead = max(best.mate, 0), best.visits
+    for index in range(tree.root.opened):
+        child = &children[index]
+        if not task.excluded[index] and child != best and not child.mate:
+            result.lead = min(result.lead, best.visits - child.visits)
+            result.doubtful |= 10 * child.visits > best.visits and child.value > best.value
+    return result
+
+
+cdef int principal_variation(const Tree* tree, const Node* node, Move* moves) noexcept nogil:
+    cdef int length = 0
+    while node != NULL and length < MAX_DEPTH and (node.visits > 0 or node.mate != 0 or not length):
+        moves[length] = node.move
+        length += 1
+        node = best_child(tree, node)
+    return length

@@ -1,0 +1,408 @@
+"""The search as its workers see it: `gather` fills a batch, and `back_up` takes the answers."""
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.pythread cimport (
+    NOWAIT_LOCK,
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from batchmate.board.game cimport Game
+from batchmate.board.movegen cimport legal_moves
+from batchmate.board.notation cimport move_text
+from batchmate.board.position cimport MAX_MOVES, Move, Position
+from batchmate.nn.batch cimport Batch
+from batchmate.search.backup cimport back_up_steps, cancel_steps
+from batchmate.search.gathering cimport Gathering, Parameters, Step, Task
+from batchmate.search.leaves cimport examine_leaves, read_leaves
+from batchmate.search.root cimport Standing, advance_root, open_root, principal_variation, standing
+from batchmate.search.selection cimport select_leaves
+from batchmate.search.tree cimport (
+    MAX_DEPTH,
+    Node,
+    Tree,
+    children_of,
+    clear_tree,
+    is_better,
+    record_size,
+    set_up_tree,
+)
+
+import numpy as np
+
+from batchmate.common.errors import ModelError
+from batchmate.search.results import Line
+
+cdef enum:
+    HISTORY = 160        # positions kept before the root: the 75-move rule, and a network's eight
+    STEPS_PER_LEAF = 64
+    MAX_ROUNDS = 64
+    PLAYOUTS_PER_LEAF = 4  # a batch is closed once draws, mates and the cache have given this many
+    SPINS = 4000
+    MATE_PATIENCE = 4096   # playouts spent on finding a quicker mate, at least
+
+cdef struct RootMove:
+    Node node
+    int length
+    Move pv[MAX_DEPTH]
+
+
+cdef class Workspace:
+    """Owns the memory of one batch's `Gathering`."""
+
+    cdef Gathering gathering
+
+    def __cinit__(self, int leaves):
+        self.gathering.capacity = STEPS_PER_LEAF * leaves + 2 * MAX_DEPTH
+        self.gathering.steps = <Step*>zeroed(self.gathering.capacity, sizeof(Step))
+        self.gathering.drafts = <char*>zeroed((PLAYOUTS_PER_LEAF + 1) * leaves + 1,
+                                              record_size(MAX_MOVES) + 8)
+        self.gathering.line = <Position*>zeroed(HISTORY + 1 + MAX_DEPTH, sizeof(Position))
+
+    def __dealloc__(self):
+        PyMem_Free(self.gathering.steps)
+        PyMem_Free(self.gathering.drafts)
+        PyMem_Free(self.gathering.line)
+
+
+cdef void* zeroed(size_t count, size_t size) except NULL:
+    cdef void* memory = PyMem_Calloc(count, size)
+    if not memory:
+        raise MemoryError
+    return memory
+
+
+cdef class Search:
+    """A tree and its cache in `megabytes`. It owns no thread, and any thread may call it.
+
+    One lock guards the tree. It is held to choose leaves and to back them up, and never while
+    moves are played or generated, positions encoded, or the network run.
+    """
+
+    cdef Tree tree
+    cdef Task task
+    cdef object memory
+    cdef dict workspaces
+    cdef Gathering* pending  # the batches in flight, newest first
+    cdef PyThread_type_lock mutex
+
+    cdef Game game
+    cdef bint chess960
+    cdef Position line[HISTORY + 2]
+    cdef int root_index
+    cdef Move allowed[MAX_MOVES]
+    cdef int allowed_count, wins_wanted, mate_wanted
+    cdef int64_t playout_limit, give_up_at
+    cdef uint64_t number
+    cdef bint halted
+    cdef bint distorted  # values were cut off at a horizon, and only the proofs are of use
+
+    cdef readonly int64_t playouts, reused_playouts
+    cdef readonly int deepest
+    cdef readonly bint has_move, finished
+
+    def __cinit__(self, int megabytes, dict parameters):
+        # NumPy asks for huge pages, which spare a big tree most of its TLB misses.
+        cdef unsigned char[::1] memory = np.zeros(<size_t>megabytes << 20, np.uint8)
+        self.memory, self.workspaces, self.halted = memory, {}, True
+        self.task.parameters = <Parameters>parameters
+        self.mutex = PyThread_allocate_lock()
+        set_up_tree(&self.tree, <char*>&memory[0], memory.shape[0])
+
+    def __dealloc__(self):
+        if self.mutex:
+            PyThread_free_lock(self.mutex)
+
+    cdef void lock(self) noexcept nogil:
+        # It is held for less time than it takes to wake a sleeping thread.
+        cdef int _spin
+        for _spin in range(SPINS):
+            if PyThread_acquire_lock(self.mutex, NOWAIT_LOCK):
+                return
+        PyThread_acquire_lock(self.mutex, WAIT_LOCK)
+
+    cdef void unlock(self) noexcept nogil:
+        PyThread_release_lock(self.mutex)
+
+    def start(self, Game game, moves=None, *, playouts=None, int lines=1, int mate=0):
+        """Aim at `game`'s position, keeping the tree if it grew from that game.
+
+        Only `moves` are searched. The search is finished at `playouts`, reused ones included, or
+        once `lines` moves are proven to win, or one in `mate` plies.
+        """
+        cdef Move allowed[MAX_MOVES]
+        cdef int index, count = 0, shared = shared_length(self.game, game)
+        if moves is None:
+            count = legal_moves(game.current(), allowed)
+        else:
+            for move in {game.parse(text) for text in moves}:
+                allowed[count] = move
+                count += 1
+        if not count:
+            raise ValueError("there is no move to search")
+        self.halt()
+        if self.game is not None and game.chess960 != self.chess960:
+            self.clear()
+        self.game = game = game.copy()
+        self.playout_limit = INT64_MAX if playouts is None else min(max(playouts, 1), INT64_MAX)
+        with nogil:
+            self.lock()
+            if not shared:
+                memset(&self.tree.root, 0, sizeof(Node))
+            for index in range(shared, game.length):
+                advance_root(&self.tree, game.line[index].last_move)
+            self.root_index = min(game.length - 1, HISTORY)
+            memcpy(self.line, game.current() - self.root_index,
+                   (self.root_index + 1) * sizeof(Position))
+            memcpy(self.allowed, allowed, count * sizeof(Move))
+            self.allowed_count, self.wins_wanted, self.mate_wanted = count, lines, mate
+            self.chess960 = game.chess960
+            self.begin()
+            self.unlock()
+
+    cdef void begin(self) noexcept nogil:
+        cdef Standing now
+        self.number += 1
+        self.halted = self.finished = False
+        self.playouts = self.deepest = 0
+        self.task.horizon = MAX_DEPTH
+        self.protect_batches()
+        self.try_root()
+        if self.has_move:
+            now = standing(&self.tree, &self.task)
+            if self.distorted and now.open_moves and now.wins < self.wins_wanted:
+                memset(&self.tree.root, 0, sizeof(Node))
+                self.has_move = False
+            else:
+                self.playouts = 1 + now.visits
+        self.distorted &= self.has_move
+        self.reused_playouts = self.playouts
+        self.take_stock()
+
+    cdef void try_root(self) noexcept nogil:
+        self.has_move = open_root(&self.tree, &self.task, self.line, self.root_index,
+                                  self.allowed, self.allowed_count)
+
+    cdef void take_stock(self) noexcept nogil:
+        """Decide whether the search is over, or should now look for a quicker mate."""
+        cdef Standing now
+        if self.finished or not self.has_move:
+            return
+        now = standing(&self.tree, &self.task)
+        if not now.wins or self.wins_wanted > 1:
+            self.finished = not now.open_moves or now.wins >= self.wins_wanted
+        elif now.quickest_mate <= max(self.mate_wanted, 1):
+            self.finished = True
+        elif now.quickest_mate - 2 < self.task.horizon:
+            self.task.horizon, self.distorted = now.quickest_mate - 2, True
+            self.give_up_at = (self.playouts + MATE_PATIENCE
+                               + 2 * (self.playouts - self.reused_playouts))
+        else:
+            self.finished = not self.mate_wanted and self.playouts >= self.give_up_at
+        self.finished |= self.playouts >= self.playout_limit
+
+    def halt(self):
+        """Stop at once. Batches still in flight are abandoned, and their back-up does nothing."""
+        with nogil:
+            self.lock()
+            self.halted = True
+            while self.pending:
+                cancel_steps(&self.tree, self.pending)
+                self.retire(self.pending)
+            self.unlock()
+
+    def clear(self):
+        """Forget the tree and the cache."""
+        self.halt()
+        with nogil:
+            self.lock()
+            clear_tree(&self.tree)
+            self.has_move = False
+            self.unlock()
+
+    cdef void protect_batches(self) noexcept nogil:
+        cdef Gathering* gathering = self.pending
+        self.tree.ring.oldest_batch = self.tree.ring.head
+        while gathering:
+            self.tree.ring.oldest_batch = gathering.began_at
+            gathering = gathering.next_pending
+
+    cdef void enlist(self, Gathering* gathering) noexcept nogil:
+        gathering.size = gathering.evaluated = gathering.deepest = gathering.drafts_used = 0
+        gathering.playouts = gathering.collisions = 0
+        gathering.began_at, gathering.pending = self.tree.ring.head, True
+        gathering.next_pending, self.pending = self.pending, gathering
+        self.protect_batches()
+        if gathering.search_number != self.number:
+            gathering.search_number, gathering.root_index = self.number, self.root_index
+            memcpy(gathering.line, self.line, (self.root_index + 1) * sizeof(Position))
+
+    cdef void retire(self, Gathering* gathering) noexcept nogil:
+        cdef Gathering** link = &self.pending
+        while link[0] != gathering:
+            link = &link[0].next_pending
+        link[0], gathering.pending = gathering.next_pending, False
+        self.protect_batches()
+
+    def gather(self, Batch batch):
+        """Add leaves to `batch`, which may hold other trees' leaves too.
+
+        If this returns True, run the batch unless it is empty, then call `back_up`. False means
+        that there is nothing to do before another batch comes back, or ever, if `finished`.
+        """
+        cdef Workspace workspace = self.workspaces.get(batch)
+        cdef bint gathered
+        if workspace is None:
+            workspace = self.workspaces[batch] = Workspace(batch.capacity)
+        if workspace.gathering.pending:
+            raise RuntimeError("this batch has not been backed up")
+        with nogil:
+            gathered = self.fill(&workspace.gathering, batch)
+        return gathered
+
+    cdef int64_t visits_for_round(self, const Gathering* gathering, int leaves) noexcept nogil:
+        """Enough to find the leaves still wanted if collisions go on as they have, or 0 to stop."""
+        cdef const Gathering* other = self.pending
+        cdef int64_t visits = gathering.leaves_left, allowed = self.playout_limit - self.playouts
+        cdef int64_t collisions_left = (
+            <int64_t>(self.task.parameters.collision_share * self.playouts) - gathering.collisions)
+        if (not gathering.pending or not visits or collisions_left < 0
+                or gathering.playouts >= PLAYOUTS_PER_LEAF * leaves):
+            return 0
+        while other:
+            allowed -= other.playouts
+            other = other.next_pending
+        visits += min(visits * gathering.collisions // max(gathering.playouts, 1), collisions_left)
+        return min(visits, allowed, 0xFFFF)
+
+    cdef bint fill(self, Gathering* gathering, Batch batch) noexcept nogil:
+        cdef int leaves, first, _round
+        cdef int64_t visits
+        self.lock()
+        if self.halted or self.finished:
+            self.unlock()
+            return False
+        self.enlist(gathering)
+        batch.chess960 = self.chess960
+        leaves = <int>min(max(self.task.parameters.batch_share * self.playouts, 1),
+                          batch.capacity - batch.size)
+        for _round in range(MAX_ROUNDS):
+            first, gathering.leaves_left = gathering.size, leaves - gathering.evaluated
+            visits = self.visits_for_round(gathering, leaves)
+            if visits <= 0 or not select_leaves(&self.tree, &self.task, gathering, <int>visits):
+                break
+            gathering.ring = self.tree.ring
+            self.unlock()
+            examine_leaves(&self.tree, &self.task.parameters, gathering, first, batch)
+            if gathering.evaluated == leaves:
+                return True
+            self.lock()
+        if gathering.pending and not gathering.playouts:
+            cancel_steps(&self.tree, gathering)
+            self.retire(gathering)
+        self.unlock()
+        return gathering.playouts > 0
+
+    def back_up(self, Batch batch):
+        """Take the results of this tree's leaves. Raises ModelError if one is not finite."""
+        cdef Gathering* gathering = &(<Workspace?>self.workspaces[batch]).gathering
+        cdef bint finite, has_moves_left = self.task.has_moves_left
+        with nogil:
+            finite = read_leaves(&self.tree, &self.task.parameters, gathering, batch,
+                                 &has_moves_left)
+            self.lock()
+            if gathering.pending and finite:
+                self.task.has_moves_left = has_moves_left
+                self.playouts += back_up_steps(&self.tree, gathering)
+                self.deepest = max(self.deepest, gathering.deepest)
+                self.retire(gathering)
+                if not self.has_move:
+                    self.try_root()
+                self.take_stock()
+            elif gathering.pending:
+                cancel_steps(&self.tree, gathering)
+                self.retire(gathering)
+            self.unlock()
+        if not finite:
+            raise ModelError("the network gave a value that is not a finite number")
+
+    def lead(self):
+        """The best move's visits over the next one's, and whether a rival has a better value."""
+        cdef Standing now
+        memset(&now, 0, sizeof(Standing))
+        with nogil:
+            self.lock()
+            if self.has_move:
+                now = standing(&self.tree, &self.task)
+            self.unlock()
+        return now.lead, now.doubtful
+
+    cdef int rank_moves(self, RootMove* moves) noexcept nogil:
+        cdef const Node* children = children_of(&self.tree, &self.tree.root)
+        cdef const Node* ranked[MAX_MOVES]
+        cdef int index, place, count = 0
+        for index in range(self.tree.root.opened):
+            if not self.task.excluded[index]:
+                place = count
+                while place and is_better(&children[index], ranked[place - 1]):
+                    ranked[place] = ranked[place - 1]
+                    place -= 1
+                ranked[place] = &children[index]
+                count += 1
+        for index in range(count):
+            moves[index].node = ranked[index][0]
+            moves[index].length = principal_variation(&self.tree, ranked[index], moves[index].pv)
+        return count
+
+    def lines(self):
+        """Every searched move, best first; none until the root has been evaluated."""
+        cdef RootMove* moves = <RootMove*>zeroed(MAX_MOVES, sizeof(RootMove))
+        cdef Node root
+        cdef int index, count = 0
+        with nogil:
+            self.lock()
+            if self.has_move:
+                count, root = self.rank_moves(moves), self.tree.root
+            self.unlock()
+        try:
+            return [self.describe(&moves[index], &root) for index in range(count)]
+        finally:
+            PyMem_Free(moves)
+
+    cdef object describe(self, const RootMove* move, const Node* root):
+        cdef const Node* node = &move.node
+        cdef bint known = node.visits or node.drawn
+        cdef int index
+        cdef double q = node.value if known else -root.value
+        cdef double draw = node.draw if known else root.draw
+        if node.mate:
+            q, draw = 1.0 if node.mate > 0 else -1.0, 0.0
+        pv = tuple([move_text(move.pv[index], self.chess960) for index in range(move.length)])
+        moves_left = node.moves_left if known and self.task.has_moves_left else None
+        return Line(pv, node.visits, node.prior, q, draw, moves_left, node.mate)
+
+    @property
+    def in_flight(self):
+        return self.tree.root.in_flight
+
+    @property
+    def fullness(self):
+        """The share of memory written since the last `clear`."""
+        return <double>self.tree.ring.filled / self.tree.ring.capacity
+
+
+cdef int shared_length(Game old, Game new):
+    """How many positions `old` has if `new` goes on from it, else 0."""
+    cdef int index
+    if old is None or old.length > new.length or old.line[0].rule50 != new.line[0].rule50:
+        return 0
+    for index in range(old.length):
+        if old.line[index].key != new.line[index].key:
+            return 0
+    return old.length

@@ -1,0 +1,210 @@
+from libc.math cimport INFINITY, fabs, logf, sqrt
+from libc.stdint cimport int64_t, uint16_t
+from libc.stdlib cimport abs
+from libc.string cimport memset
+
+from batchmate.board.position cimport MAX_MOVES
+from batchmate.search.gathering cimport COLLISION, CUT_OFF, INNER, LEAF, SETTLED, Parameters, Step
+from batchmate.search.tree cimport (
+    Node,
+    Record,
+    children_of,
+    open_children,
+    ordered_prior,
+    prefetch,
+    record_of,
+    refresh,
+)
+
+cdef double MOVES_LEFT_THRESHOLD = 0.8
+# A mate that is too slow is a good lead, but must not hold on to every visit.
+cdef double SLOW_MATE_WEIGHT = 0.1
+
+# A child's score is `value + bonus / load`.
+cdef struct Candidate:
+    double value
+    double bonus
+    double load
+    double score
+
+cdef struct Descent:
+    Tree* tree
+    const Task* task
+    Gathering* gathering
+    Candidate candidates[MAX_MOVES]  # shared by all depths, as a node is done with it first
+
+
+cdef inline bint is_settled(const Task* task, const Node* node, int depth) noexcept nogil:
+    """A mate for the root's side that lies past the horizon is searched on, for a quicker one."""
+    return node.mate != 0 and (
+        (node.mate > 0) != (depth & 1) or depth - 1 + abs(node.mate) <= task.horizon)
+
+
+cdef inline double exploration(const Parameters* parameters, int64_t visits) noexcept nogil:
+    return sqrt(<double>max(visits, 1)) * (
+        parameters.cpuct + parameters.cpuct_factor * logf(1 + visits / parameters.cpuct_base))
+
+
+cdef inline double untried_value(const Parameters* parameters, const Node* node,
+                                 double tried_prior) noexcept nogil:
+    cdef double value = -node.value - parameters.fpu_reduction * sqrt(tried_prior)
+    return value - parameters.fpu_loss_weight * (value + 1)
+
+
+cdef inline double haste(const Parameters* parameters, const Node* node,
+                         const Node* child) noexcept nogil:
+    """Lc0's moves-left term: end a won game sooner, and a lost one later."""
+    cdef double cap = parameters.moves_left_cap
+    cdef double delay = parameters.moves_left_slope * (child.moves_left - node.moves_left)
+    cdef double x = max(fabs(child.value) - MOVES_LEFT_THRESHOLD, 0) / (1 - MOVES_LEFT_THRESHOLD)
+    return min(max(delay, -cap), cap) * (1.6521 - 0.6521 * x) * (-x if child.value > 0 else x)
+
+
+cdef inline void rate(Candidate* candidate, double value, double bonus,
+                      int64_t visits) noexcept nogil:
+    candidate.value, candidate.bonus, candidate.load = value, bonus, <double>(1 + visits)
+    candidate.score = value + bonus / candidate.load
+
+
+cdef inline int best_candidate(const Candidate* candidates, int count,
+                               double* runner_up) noexcept nogil:
+    """Returns -1 if every move is barred."""
+    cdef double top = -INFINITY, second = -INFINITY, score
+    cdef int index, best = -1
+    for index in range(count):
+        score = candidates[index].score
+        second = max(second, min(score, top))
+        best = index if score > top else best
+        top = max(top, score)
+    runner_up[0] = second
+    return best
+
+
+cdef inline int visits_while_best(const Candidate* best, double runner_up,
+                                  int visits) noexcept nogil:
+    """Visits in flight shrink only the bonus, so a batch spreads out without biasing values."""
+    if visits == 1 or best.value >= runner_up:
+        return visits
+    return <int>min(max(best.bonus / (runner_up - best.value) - best.load + 1, 1), visits)
+
+
+cdef int share_out(Descent* descent, Node* node, int depth, int visits,
+                   uint16_t* shares) noexcept nogil:
+    """Split `visits` by PUCT, and return how many children that involves."""
+    cdef const Task* task = descent.task
+    cdef Candidate* candidates = descent.candidates
+    cdef Record* record = record_of(descent.tree, node)
+    cdef const Node* children = children_of(descent.tree, node) if node.opened else NULL
+    cdef const Node* child
+    cdef bint hurry = task.has_moves_left and fabs(node.value) > MOVES_LEFT_THRESHOLD
+    cdef int index, share, count = node.opened, opened = node.opened
+    cdef int64_t total = 0
+    cdef double tried_prior = 0, explore, untried, value, runner_up
+
+    # The children's own count, since the node's includes branches that the ring has dropped.
+    for index in range(opened):
+        total += children[index].visits
+        tried_prior += children[index].prior if children[index].visits else 0
+    explore = exploration(&task.parameters, total)
+    untried = untried_value(&task.parameters, node, tried_prior)
+    for index in range(opened):
+        child = &children[index]
+        value = child.value if child.visits or child.drawn else untried
+        if hurry and child.visits:
+            value += haste(&task.parameters, node, child)
+        if child.mate:
+            value = -INFINITY if is_settled(task, child, depth + 1) else SLOW_MATE_WEIGHT * value
+        if depth == 0 and task.excluded[index]:
+            value = -INFINITY
+        rate(&candidates[index], value, explore * child.prior, child.visits + child.in_flight)
+        shares[index] = 0
+
+    while visits:
+        # Of the unopened moves, only the likeliest can be best.
+        if count == opened and count < record.count:
+            rate(&candidates[count], untried,
+                 explore * ordered_prior(descent.tree, record, count), 0)
+            shares[count] = 0
+            count += 1
+        index = best_candidate(candidates, count, &runner_up)
+        if index < 0:
+            break
+        if index == opened:
+            opened, share = opened + 1, 1
+        else:
+            share = visits_while_best(&candidates[index], runner_up, visits)
+        shares[index] += share
+        visits -= share
+        candidates[index].load += share
+        candidates[index].score = (
+            candidates[index].value + candidates[index].bonus / candidates[index].load)
+    return opened
+
+
+cdef inline int classify(Descent* descent, Node* node, int depth) noexcept nogil:
+    if depth and is_settled(descent.task, node, depth):
+        return SETTLED
+    if node.record and depth >= descent.task.horizon:
+        return CUT_OFF
+    if not refresh(descent.tree, node):
+        return COLLISION
+    if node.record:
+        return INNER
+    return COLLISION if node.in_flight and not node.drawn else LEAF
+
+
+cdef int visit_children(Descent* descent, Node* node, int step, int depth,
+                        int visits) noexcept nogil:
+    cdef uint16_t shares[MAX_MOVES]
+    cdef int index, placed = 0, count = share_out(descent, node, depth, visits, shares)
+    cdef Node* children
+    if not count or (count > node.opened and not open_children(descent.tree, node, count)):
+        return 0
+    children = children_of(descent.tree, node)
+    for index in range(count):
+        if shares[index] and children[index].record:
+            prefetch(record_of(descent.tree, &children[index]))
+            if children[index].opened:
+                prefetch(children_of(descent.tree, &children[index]))
+    for index in range(count):
+        if shares[index]:
+            placed += visit(descent, &children[index], step, index, depth + 1, shares[index])
+    return placed
+
+
+cdef int visit(Descent* descent, Node* node, int parent, int child, int depth,
+               int visits) noexcept nogil:
+    cdef Gathering* gathering = descent.gathering
+    cdef int index = gathering.size, leaves_left = gathering.leaves_left, playouts
+    cdef Step* step = &gathering.steps[index]
+    if index == gathering.capacity or not leaves_left:
+        return 0
+    gathering.size += 1
+    memset(step, 0, sizeof(Step))
+    step.parent, step.child, step.move, step.depth = parent, child, node.move, depth
+    step.kind = classify(descent, node, depth)
+    if step.kind == INNER:
+        visits = visit_children(descent, node, index, depth, visits)
+    else:
+        # Where the result is known, every visit counts. An evaluation serves just one.
+        playouts = 0 if step.kind == COLLISION else visits
+        if step.kind == LEAF:
+            gathering.leaves_left -= 1
+            gathering.deepest = max(gathering.deepest, depth)
+            playouts = visits if node.drawn else 1
+        step.playouts = playouts
+        gathering.playouts += playouts
+        gathering.collisions += visits - playouts
+    step.leads_to_leaf = gathering.leaves_left != leaves_left
+    step.visits = visits
+    node.in_flight += visits
+    if not visits:
+        gathering.size = index
+    return visits
+
+
+cdef int select_leaves(Tree* tree, const Task* task, Gathering* gathering,
+                       int visits) noexcept nogil:
+    cdef Descent descent
+    descent.tree, descent.task, descent.gathering = tree, task, gathering
+    return visit(&descent, &tree.root, -1, 0, 0, min(visits, 0xFFFF))

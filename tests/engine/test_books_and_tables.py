@@ -1,0 +1,97 @@
+import logging
+import random
+import shutil
+
+import chess
+import chess.syzygy
+import pytest
+from chess.engine import Limit
+
+import batchmate
+
+FEW = Limit(nodes=20)
+
+
+@pytest.fixture(scope="module")
+def tables(shared):
+    with chess.syzygy.open_tablebase(str(shared / "suites" / "syzygy")) as tables:
+        yield tables
+
+
+@pytest.fixture(scope="module")
+def engine(shared):
+    with batchmate.Engine(options={"SyzygyPath": shared / "suites" / "syzygy"}) as engine:
+        yield engine
+
+
+def random_win(rng, tables, material):
+    while True:
+        board = chess.Board(None)
+        for symbol, square in zip(material, rng.sample(range(8, 56), len(material)), strict=True):
+            board.set_piece_at(square, chess.Piece.from_symbol(symbol))
+        if board.is_valid() and tables.probe_wdl(board) == 2:
+            return board
+
+
+@pytest.mark.parametrize("material", ["KBNk", "KQkr", "KPk", "KRkp"])
+def test_a_win_is_converted_with_no_ply_to_spare(engine, tables, material):
+    board = random_win(random.Random(material), tables, material)
+    board.halfmove_clock = 99 - tables.probe_dtz(board)
+    while not board.is_game_over(claim_draw=False):
+        assert board.halfmove_clock < 100
+        result = engine.play(board, FEW)
+        assert (result.info["score"].white().score(mate_score=30000)) > 10000
+        board.push(result.move)
+    assert board.result() == "1-0"
+
+
+def test_a_win_that_is_too_slow_scores_as_a_draw(engine):
+    info = engine.analyse(chess.Board("8/8/8/4k3/8/8/8/KBN5 w - - 90 100"), FEW)
+    assert info["score"].white().score() == 0
+
+
+def test_every_move_gets_its_true_result_under_multipv(engine, tables):
+    board = chess.Board("8/8/8/3k4/8/8/1r6/KQ6 w - - 0 1")
+    infos = engine.analyse(board, FEW, multipv=100)
+    assert len(infos) == board.legal_moves.count() == infos[0]["tbhits"]
+    results = []
+    for info in infos:
+        board.push(info["pv"][0])
+        results.append(-tables.probe_wdl(board))
+        assert info["wdl"].white().expectation() == (results[-1] + 2) / 4
+        board.pop()
+    assert results == sorted(results, reverse=True)
+    assert len(set(results)) == 3
+
+
+def test_a_damaged_table_does_not_stop_play(shared, tmp_path, caplog):
+    table = shutil.copyfile(shared / "suites" / "syzygy" / "KRvK.rtbw", tmp_path / "KRvK.rtbw")
+    table.write_bytes(table.read_bytes()[:50])
+    board = chess.Board("8/8/8/4k3/8/8/8/KR6 w - - 0 1")
+    with (
+        caplog.at_level(logging.INFO),
+        batchmate.Engine(options={"SyzygyPath": tmp_path}) as engine,
+    ):
+        assert engine.play(board, FEW).move in board.legal_moves
+    assert "damaged" in caplog.text
+
+
+def test_book_moves_are_drawn_by_weight(shared):
+    book = shared / "suites" / "polyglot" / "book-small.bin"
+    with batchmate.Engine(options={"OwnBook": True, "BookFile": book}) as engine:
+        results = [engine.play(chess.Board(), Limit(time=60)) for _ in range(100)]
+        moves = [result.move.uci() for result in results]
+        assert {"d2d4", "e2e4"} <= set(moves) <= {"d2d4", "e2e4", "g1f3", "c2c4"}
+        assert engine.analyse(chess.Board(), Limit(nodes=500))["nodes"] == 500
+        assert engine.play(chess.Board("8/8/8/4k3/8/8/8/KR6 w"), FEW).info["nodes"] == 20
+
+
+@pytest.mark.parametrize("content", [None, b"1. e4 e5"])
+def test_a_bad_book_is_named_and_play_goes_on(tmp_path, caplog, content):
+    book = tmp_path / "book.bin"
+    if content:
+        book.write_bytes(content)
+    options = {"OwnBook": True, "BookFile": book}
+    with caplog.at_level(logging.INFO), batchmate.Engine(options=options) as engine:
+        assert engine.play(chess.Board(), FEW).info["nodes"] == 20
+    assert str(book) in caplog.text

@@ -1,0 +1,85 @@
+"""Whatever a session does in mid-search, a legal move comes without waiting for it."""
+
+import threading
+
+import chess
+import numpy as np
+import pytest
+
+from batchmate.common.errors import ModelError
+from batchmate.engine.limits import Control, Limits
+from batchmate.engine.options import Options
+from batchmate.engine.service import Service
+from batchmate.nn.evaluator import Evaluator
+
+FREE_QUEEN = "3q2k1/8/8/8/8/8/8/3RK3 w - - 0 1"
+
+
+@pytest.fixture
+def faulty(shared, monkeypatch):
+    """Makes an engine whose session calls `fault(session)` after its batch number `number`."""
+
+    def make(number, fault):
+        real_sessions, runs = Evaluator.sessions, iter(range(1, 10**9))
+
+        def sessions(evaluator, threads):
+            (session,) = real_sessions(evaluator, threads)
+            run, warm_up = session.run, session.warm_up
+
+            def faulty_run():
+                run()
+                if next(runs) == number:
+                    fault(session)
+
+            session.warm_up = lambda: (warm_up(), setattr(session, "run", faulty_run))
+            return [session]
+
+        monkeypatch.setattr(Evaluator, "sessions", sessions)
+        options = Options()
+        options.set("WeightsFile", shared / "networks" / "tinygyal-8.pb")
+        options.set("Provider", "cpu")
+        service = Service(options, "", lambda notice: None)
+        service.prepare()
+        service.set_position(FREE_QUEEN, [])
+        return service
+
+    return make
+
+
+def think(service, **limits):
+    report = service.think(Limits(**limits), Control(), lambda report: None)
+    assert chess.Move.from_uci(report.pv[0]) in chess.Board(FREE_QUEEN).legal_moves
+    return report
+
+
+def fail(session):
+    raise ModelError("the card is on fire")
+
+
+def give_nan(session):
+    for name, tensor in session.batch.tensors(session.batch.size).items():
+        if "output" in name:
+            tensor[...] = np.nan
+
+
+@pytest.mark.parametrize("number", [1, 10])
+@pytest.mark.parametrize(("fault", "cause"), [(fail, "on fire"), (give_nan, "finite")])
+def test_an_error_ends_one_search_only(faulty, number, fault, cause):
+    service = faulty(number, fault)
+    report = think(service, move_time=600)
+    assert cause in str(report.error)
+    assert all(np.isfinite(line.q) for line in report.lines)
+    report = think(service, nodes=200)
+    assert (report.error, report.nodes) == (None, 200)
+
+
+@pytest.mark.parametrize("number", [1, 10])
+@pytest.mark.parametrize("limits", [{"move_time": 0.3}, {"white_clock": 0.5}])
+def test_a_stalled_batch_is_not_waited_for(faulty, number, limits):
+    release = threading.Event()
+    service = faulty(number, lambda session: release.wait())
+    report = think(service, **limits)
+    if number == 1:
+        assert (report.nodes, report.pv) == (0, ("d1d8",))
+    release.set()
+    assert think(service, nodes=200).nodes == 200

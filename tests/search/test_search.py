@@ -1,0 +1,239 @@
+"""The tree, driven by hand through `gather` and `back_up`."""
+
+import random
+import threading
+
+import chess
+import pytest
+
+from batchmate.board.game import Game
+from batchmate.nn.pseudo_random import PseudoRandomBatch
+from batchmate.nn.slots import add_game, clear, read_slot
+from batchmate.search.parameters import choose_parameters
+from batchmate.search.search import Search
+
+KIWIPETE = "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1"
+LADDER = "8/7k/8/8/8/4K3/1R6/R7 w - - 0 1"  # 1. Rg2 and 2. Rh1 mate
+
+
+def new_search(megabytes=16, **parameters):
+    return Search(megabytes, choose_parameters("lc0", {}, parameters))
+
+
+def serve(search, size=32, value_range=0.2):
+    """Run until there is nothing to gather, and return how many leaves were evaluated."""
+    batch, evaluated = PseudoRandomBatch(size, value_range), 0
+    while search.gather(batch):
+        evaluated += batch.size
+        search.back_up(batch)
+        clear(batch)
+    return evaluated
+
+
+def searched(game, playouts, search=None, **arguments):
+    search = search or new_search()
+    search.start(game, playouts=playouts, **arguments)
+    serve(search)
+    return search
+
+
+def check_lines(search, game):
+    """Each line is legal, stops where the game would, and bears out any mate that it claims."""
+    for line in search.lines():
+        board = game.to_board()
+        for number, move in enumerate(line.pv):
+            assert not number or not (board.is_repetition(3) or board.halfmove_clock >= 100)
+            board.push_uci(move)
+        if line.mate and len(line.pv) == abs(line.mate):
+            assert board.is_checkmate()
+        assert -1 <= line.q <= 1
+    assert search.in_flight == 0
+
+
+@pytest.mark.parametrize("playouts", [1, 2, 33, 5000])
+def test_a_node_limit_is_met_exactly(playouts):
+    search = searched(Game(KIWIPETE), playouts)
+    assert search.finished
+    assert search.playouts == playouts == 1 + sum(line.visits for line in search.lines())
+    check_lines(search, Game(KIWIPETE))
+
+
+def test_priors_are_the_softmax_of_the_logits():
+    game, batch = Game(KIWIPETE), PseudoRandomBatch(1, 0.2)
+    moves = add_game(batch, game)
+    q, _, _, logits = read_slot(batch, 0, len(moves))
+    weights = {move: 2.718282 ** (logit / 2) for move, logit in zip(moves, logits, strict=True)}
+    lines = searched(game, 1, new_search(PolicyTemperature=2)).lines()
+    expected = {move: weight / sum(weights.values()) for move, weight in weights.items()}
+    assert {line.move: line.prior for line in lines} == pytest.approx(expected, rel=0.02)
+    assert lines[0].move == max(expected, key=expected.get)
+    assert lines[0].q == pytest.approx(q)
+
+
+def test_a_search_repeats_after_clear():
+    search = searched(Game(), 20_000)
+    first = search.lines()
+    search.clear()
+    assert searched(Game(), 20_000, search).lines() == first
+
+
+def test_the_tree_is_kept_only_for_the_same_game():
+    search = searched(Game(), 20_000)
+    best = search.lines()[0]
+    search.start(Game(None, [best.move]))
+    assert search.reused_playouts == best.visits
+    search.start(Game(Game(None, [best.move]).fen()))
+    assert search.reused_playouts == 0
+
+
+def test_the_cache_outlives_the_tree():
+    search = new_search()
+    search.start(Game(), playouts=5000)
+    first = serve(search)
+    search.start(Game(KIWIPETE))
+    search.start(Game(), playouts=5000)
+    assert search.reused_playouts == 0
+    assert serve(search) < first / 3
+
+
+def test_only_the_allowed_moves_are_searched_in_a_kept_tree():
+    search = searched(Game(), 5000)
+    worst = search.lines()[-1].move
+    searched(Game(), 3000, search, moves=[worst])
+    assert [(line.move, line.visits) for line in search.lines()] == [(worst, 2999)]
+
+
+@pytest.mark.parametrize(
+    ("fen", "plies"),
+    [
+        ("6k1/5ppp/8/8/8/8/8/R3K3 w - - 99 80", 1),  # a mate beats the 50-move rule
+        (LADDER, 3),
+        ("k7/8/1K6/p7/8/8/7B/6R1 b - - 0 1", -2),
+    ],
+)
+def test_mates_are_proven_with_their_distance(fen, plies):
+    search = searched(Game(fen), 200_000)
+    assert search.lines()[0].mate == plies
+    check_lines(search, Game(fen))
+
+
+def test_no_false_mates_in_composed_problems(shared):
+    found = 0
+    for epd in (shared / "suites" / "mates" / "mate-in-1-to-5.epd").read_text().splitlines()[::5]:
+        board, operations = chess.Board.from_epd(epd)
+        search = searched(Game(board.fen()), 10_000)
+        check_lines(search, Game(board.fen()))
+        if plies := search.lines()[0].mate:
+            # Only the distances of mates in one and two are known to be the shortest.
+            assert plies >= min(2 * operations["dm"] - 1, 3), epd
+            found += 1
+    assert found >= 25
+
+
+def test_the_fifty_move_rule_spoils_a_slower_mate():
+    search = searched(Game(LADDER.replace("0 1", "98 80")), 5000)
+    assert not any(line.mate for line in search.lines())
+    assert search.lines()[0].draw > 0.98
+
+
+def test_a_game_that_goes_on_past_the_fifty_move_rule_is_still_played_to_win():
+    assert searched(Game(LADDER.replace("0 1", "104 80")), 200_000).lines()[0].mate == 3
+
+
+def test_a_repetition_is_judged_by_the_path():
+    shuffle = ["g1f3", "g8f6", "f3g1", "f6g8"]
+    once = searched(Game(None, shuffle[:3]), 300, moves=["f6g8"]).lines()[0]
+    twice = searched(Game(None, shuffle + shuffle[:3]), 300, moves=["f6g8"]).lines()[0]
+    assert len(once.pv) > 1
+    assert (twice.pv, twice.q, twice.draw) == (("f6g8",), 0, 1)
+
+
+def test_a_stored_draw_is_judged_again_when_the_root_moves_on():
+    # Each king has two squares and nothing else can move, so there is one line of play.
+    game = Game("k1b5/1p1p4/1P1P4/8/8/1p1p4/1P1P4/K1B5 w - - 0 1")
+    search = searched(game, 500)
+    line = search.lines()[0].pv
+    assert len(line) == 5
+    for move in line[:2]:
+        game.push(move)
+    assert len(searched(game, 1000, search).lines()[0].pv) == 5
+
+
+def test_a_full_tree_searches_on_and_keeps_its_mating_lines():
+    game, search = (
+        Game("r1bqkb1r/pppp1ppp/8/4N3/8/5n2/PPPP1PPP/RNBQKB1R w KQkq - 0 1"),
+        new_search(1),
+    )
+    searched(game, 300_000, search)
+    assert (search.playouts, search.fullness) == (300_000, 1)
+    check_lines(search, game)
+
+    game = Game("r5k1/5ppp/8/8/8/1p6/4RPPP/4R1K1 w - - 0 1")  # 1. Re8+ Rxe8 2. Rxe8 mate
+    best = searched(game, 300_000, search, lines=5).lines()[0]
+    assert search.playouts == 300_000
+    assert (best.mate, best.pv) == (3, ("e2e8", "a8e8", "e1e8"))
+
+
+def test_big_batches_are_filled():
+    search = searched(Game(KIWIPETE), 20_000)
+    search.start(Game(KIWIPETE))
+    batch, sizes = PseudoRandomBatch(256, 0.2), []
+    for _ in range(50):
+        search.gather(batch)
+        sizes.append(batch.size)
+        search.back_up(batch)
+        clear(batch)
+    assert sum(sizes) > 0.95 * 50 * 256
+
+
+def test_several_trees_share_a_batch():
+    alone = [searched(game, 300).lines() for game in (Game(), Game(KIWIPETE))]
+    searches, batch = [new_search(), new_search()], PseudoRandomBatch(128, 0.2)
+    searches[0].start(Game(), playouts=300)
+    searches[1].start(Game(KIWIPETE), playouts=300)
+    while busy := [search for search in searches if search.gather(batch)]:
+        for search in busy:
+            search.back_up(batch)
+        clear(batch)
+    assert [search.lines()[0].move for search in searches] == [lines[0].move for lines in alone]
+
+
+@pytest.mark.parametrize("megabytes", [1, 16])
+def test_many_workers_serve_one_tree(megabytes):
+    search = new_search(megabytes)
+    search.start(Game(KIWIPETE), playouts=150_000)
+
+    def work():
+        while not search.finished:
+            serve(search, 64)
+
+    threads = [threading.Thread(target=work) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert search.playouts == 150_000 == 1 + sum(line.visits for line in search.lines())
+    check_lines(search, Game(KIWIPETE))
+
+
+def test_batches_may_come_back_late_in_any_order_or_never():
+    rng, search, game = random.Random(3), new_search(1), Game()
+    batches = [PseudoRandomBatch(size, 0.5) for size in (1, 7, 64, 1024)]
+    in_flight = []
+    for _ in range(150):
+        if game.ending():
+            game = Game()
+        search.start(game, lines=rng.choice([1, 3]))
+        for _ in range(rng.choice([3, 300])):
+            # Small batches keep the ring turning while a large one is held back.
+            batch = rng.choices(batches, [20, 20, 20, 1])[0]
+            if batch in in_flight:
+                in_flight.remove(batch)
+                search.back_up(batch)
+                clear(batch)
+            elif search.gather(batch):
+                in_flight.append(batch)
+        search.halt()
+        check_lines(search, game)
+        lines = search.lines()
+        game.push(lines[0].move if lines else game.legal_moves()[0])
