@@ -83,8 +83,9 @@ def folder_job(
     those, and nothing else, and starts afresh.
     """
     refuse_input(output, inputs)
+    needed = {place for path in map(Path.resolve, inputs) for place in (path, *path.parents)}
     for product in find_products(output, products):
-        if any(path.resolve().is_relative_to(product.resolve()) for path in inputs):
+        if product.resolve() in needed:
             raise JobError(f"{product} is an input; choose another output")
     if output.exists() and not output.is_dir():
         raise JobError(f"{output} is a file; name a folder")
@@ -120,7 +121,7 @@ def file_job(
             check_output(output, force=force)
             if record and record.get("published"):
                 record = None
-        yield start(folder, output, record, wanted, ["[!.]*"], force=force)
+        yield start(folder, output, record, wanted, ["*"], force=force)
 
 
 @contextmanager

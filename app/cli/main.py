@@ -16,6 +16,7 @@ COMMANDS = (
     "bench",
     "generate",
     "match",
+    "score",
 )
 
 OVERVIEW = """A UCI chess engine, and the tools to train its networks.

@@ -1,0 +1,121 @@
+"""`batchmate score`"""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from batchmate.cli.shared import (
+    BatchSize,
+    Force,
+    Json,
+    Model,
+    Precision,
+    Provider,
+    Seed,
+    Threads,
+    progress_bar,
+    show,
+)
+
+app = typer.Typer()
+
+COLUMNS = ("value_loss", "result_loss", "result_accuracy", "policy_loss", "policy_accuracy")
+
+
+@app.command(epilog="Example: batchmate score labels/ --model maia-1900.pb.gz --limit 20000")
+def score(
+    data: Annotated[
+        list[str], typer.Argument(help="Files, folders or globs; each may add ,unit=U.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(help="Write rescored data: a file, or a folder with one for each input."),
+    ] = None,
+    unit: Annotated[float, typer.Option(help="Units to a pawn in the rescored data.")] = 100,
+    blend: Annotated[float, typer.Option(help="The old score's weight in the new, 0 to 1.")] = 0,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Stop at this many positions, shared among the sets.")
+    ] = None,
+    sample: Annotated[float, typer.Option(help="Take this random share, such as 0.01.")] = 1,
+    seed: Seed = 0,
+    skip_filler: Annotated[
+        bool, typer.Option("--skip-filler", help="Leave out the zeros that pad minimised sets.")
+    ] = False,
+    skip_bad_chunks: Annotated[
+        bool, typer.Option("--skip-bad-chunks", help="Report damage and go on.")
+    ] = False,
+    worst: Annotated[int, typer.Option(min=0, max=10_000, help="Disagreements to list.")] = 10,
+    score_scale: Annotated[
+        float | None,
+        typer.Option(help="S in sigmoid(centipawns / S); by default the network's own, or 200."),
+    ] = None,
+    model: Model = None,
+    provider: Provider = "auto",
+    precision: Precision = "auto",
+    batch_size: BatchSize = 0,
+    threads: Threads = 1,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Judge a network against labelled data, and optionally rescore the data with it."""
+    from batchmate.data.losses import Losses
+    from batchmate.data.scoring.score import score as score_data
+    from batchmate.data.scoring.settings import Settings, scale_of
+    from batchmate.data.sets import DataSet, as_data_sets
+    from batchmate.nn.evaluator import Evaluator
+
+    sets = as_data_sets(map(DataSet.parse, data))
+    losses = Losses()
+    with (
+        Evaluator(
+            model, provider=provider, precision=precision, batch_size=batch_size, threads=threads
+        ) as evaluator,
+        progress_bar("positions" if limit else "bytes") as advance,
+    ):
+        scale = scale_of(evaluator.network) if score_scale is None else score_scale
+        figures = score_data(
+            evaluator,
+            sets,
+            Settings(limit, sample, seed, skip_filler, worst, scale, unit, blend),
+            output,
+            threads=threads,
+            force=force,
+            on_damage=losses.add if skip_bad_chunks else None,
+            progress=advance,
+        )
+    notes: dict[str, object] = {"score_scale": scale}
+    if output:
+        notes["unit"] = unit
+    if skip_bad_chunks:
+        notes |= {"bad_chunks": losses.count, "lost_bytes": losses.bytes}
+    for message in losses.messages:
+        print("batchmate: skipped", message, file=sys.stderr)
+    if as_json:
+        show(figures | notes, as_json=True)
+        return
+    show(
+        {key: figures[key] for key in ("positions", "skipped", "positions_per_second")} | notes,
+        as_json=False,
+    )
+    print_tables(figures)
+
+
+def print_tables(figures: Mapping[str, Any]) -> None:
+    sets = figures["sets"]
+    for group in [*sets, {**figures, "name": "all sets"}] if len(sets) > 1 else sets:
+        assumed = group.get("assumed_unit")
+        print(f"\n{group['name']}" + (f" (unit unknown: taken as {assumed:g})" if assumed else ""))
+        print(f"{'':12}{'positions':>11}", *(name.replace("_", " ") for name in COLUMNS), sep="  ")
+        for phase, row in {**group["phases"], "all": group}.items():
+            cells = [
+                ("-" if row[name] is None else f"{row[name]:.4f}").rjust(len(name))
+                for name in COLUMNS
+            ]
+            print(f"  {phase:10}{row['positions']:11}", *cells, sep="  ")
+    if figures["worst"]:
+        print("\nLargest disagreements, in the data's unit\n  label  network  move   position")
+    for entry in figures["worst"]:
+        print(f"{entry['label']:7}{entry['network']:9}  {entry['move']:5}  {entry['fen']}")

@@ -1,0 +1,1 @@
+"""Judging a network against labelled data, and rescoring the data with it."""

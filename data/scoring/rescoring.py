@@ -1,0 +1,146 @@
+"""The long job of writing rescored data: its guards, its checkpoints, and going on from one."""
+
+import glob
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from batchmate.common.errors import JobError, OptionError
+from batchmate.common.job import Job, file_job, folder_job
+from batchmate.data.formats import READABLE, WRITABLE, extension, format_of
+from batchmate.data.scoring.output import GrowingOutput, deliver, names_in_folder
+from batchmate.data.scoring.settings import Settings
+from batchmate.data.scoring.tally import Tally
+from batchmate.data.scoring.tasks import Place, Task
+from batchmate.data.sets import DataSet
+from batchmate.data.side import side_path
+
+CHECKPOINT_SECONDS = 1.0
+
+
+class Rescoring:
+    """`targets` has the output of each input file, and may be one file throughout."""
+
+    def __init__(
+        self,
+        job: Job,
+        sets: Sequence[DataSet],
+        settings: Settings,
+        targets: Sequence[Path],
+        origin: Mapping[str, object],
+    ) -> None:
+        self._job, self._settings, self._targets, self._origin = job, settings, targets, origin
+        state = job.state
+        self.tally = Tally(sets, settings, state.get("tally"))
+        self.place = Place(*state.get("place", ()))
+        self._output: GrowingOutput | None = None
+        self._saved_at = time.monotonic()
+        if state.get("lengths"):
+            self._open(state["output"], state["lengths"])
+        elif state:
+            deliver(job, state["output"], targets[state["output"]])
+        self._delivered: list[int] = state.get("delivered", [])
+        for number in self._delivered:
+            if not targets[number].exists():
+                raise JobError(f"{targets[number]} has gone; delete {job.folder} to start again")
+
+    def add(self, task: Task) -> None:
+        """Tally an evaluated task, and write it."""
+        if self._output and self._targets[self._output.number] != self._targets[task.file]:
+            self.finish_output()
+        output = self._output or self._open(task.file)
+        self.tally.add(task)
+        self.place = task.place_after
+        output.add_scores(self._settings.new_scores(task.piece, self.tally.unit_of(task)))
+        ends_chunk = task.piece.ends_chunk or task.reaches_limit
+        if ends_chunk:
+            output.write_chunk(task.chunk, whole=task.piece.ends_chunk)
+        if ends_chunk or time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
+            self._save(output.number, output.sync())
+
+    def finish_output(self) -> None:
+        if self._output:
+            number = self._output.number
+            self._output.sync()
+            self.close()
+            self._delivered.append(number)
+            self._save(number, None)
+            deliver(self._job, number, self._targets[number])
+
+    def close(self) -> None:
+        if self._output:
+            self._output.close()
+            self._output = None
+
+    def _open(self, number: int, lengths: Sequence[int] = (0, 0, 0)) -> GrowingOutput:
+        target, unit = self._targets[number], self._settings.unit
+        self._output = GrowingOutput(self._job, number, target, unit, self._origin, lengths)
+        return self._output
+
+    def _save(self, output: int, lengths: Sequence[int] | None) -> None:
+        """Without `lengths`, that output is complete."""
+        files = {"output": output, "lengths": lengths, "delivered": self._delivered}
+        self._job.save({"place": self.place, **files, "tally": self.tally.state()})
+        self._saved_at = time.monotonic()
+
+
+@contextmanager
+def open_rescoring(
+    sets: Sequence[DataSet],
+    settings: Settings,
+    output: Path,
+    network: Mapping[str, object],
+    *,
+    force: bool,
+) -> Iterator[Rescoring]:
+    """`network` is whatever decides its outputs. A name without a data extension is a folder."""
+    check_request(sets, settings)
+    files = [file for each in sets for file in each.files]
+    inputs = files + [side for side in map(side_path, files) if side.exists()]
+    shape = [[len(each.files), each.weight, each.unit] for each in sets]
+    recorded = {**asdict(settings), **network, "data_sets": shape}
+    if extension(output) in READABLE and not output.is_dir():
+        format_of(output, WRITABLE)
+        targets = [output] * len(files)
+        opening = file_job("score", output, settings=recorded, inputs=inputs, force=force)
+    else:
+        names = names_in_folder(files)
+        check_folder(sets, output, names)
+        targets = [output / name for name in names]
+        products = [glob.escape(name.as_posix()) + end for name in names for end in ("", ".side")]
+        opening = folder_job(
+            "score",
+            output,
+            settings=recorded,
+            inputs=inputs,
+            products=[*products, ".*.partial"],
+            force=force,
+        )
+    origin = {"command": "score", **network, "scale": settings.scale, "blend": settings.blend}
+    with opening as job, closing(Rescoring(job, sets, settings, targets, origin)) as rescoring:
+        yield rescoring
+        rescoring.finish_output()
+
+
+def check_request(sets: Sequence[DataSet], settings: Settings) -> None:
+    if settings.sample < 1:
+        raise OptionError("--sample cannot go with --output, which keeps chains whole")
+    for each in sets:
+        if settings.blend and None in each.units():
+            raise OptionError(
+                f"blending needs the unit of the old scores: name the data as {each.name},unit=208 "
+                "with its own number to a pawn"
+            )
+
+
+def check_folder(sets: Sequence[DataSet], output: Path, names: Sequence[Path]) -> None:
+    for each in sets:
+        # A second run would take the first one's files for more input.
+        if output.resolve().is_relative_to(Path(each.name).resolve()):
+            raise JobError(f"{output} is part of the input {each.name}; choose another output")
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise OptionError(f"{name} is given twice, and a folder has one file for each input")

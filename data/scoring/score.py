@@ -1,0 +1,65 @@
+"""Sends labelled positions through an evaluator, and reports how the network did."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from batchmate.common.errors import DataError
+from batchmate.data.chunks import OnDamage
+from batchmate.data.scoring.rescoring import open_rescoring
+from batchmate.data.scoring.sessions import evaluated
+from batchmate.data.scoring.settings import Settings
+from batchmate.data.scoring.tally import Figures, Tally
+from batchmate.data.scoring.tasks import Place, Planner
+from batchmate.data.sets import DataSet
+from batchmate.nn.evaluator import Evaluator
+
+
+def score(
+    evaluator: Evaluator,
+    sets: Sequence[DataSet],
+    settings: Settings,
+    output: Path | None = None,
+    *,
+    threads: int = 1,
+    force: bool = False,
+    on_damage: OnDamage | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Figures:
+    """With `output`, also write rescored data, going on from wherever an earlier call stopped."""
+    sessions = evaluator.sessions(threads)
+    batch_size = min(session.batch.capacity for session in sessions)
+    planner = Planner(sets, settings, batch_size, on_damage)
+    total_bytes, positions = sum(each.size for each in sets), 0
+    with ExitStack() as stack:
+        if output is None:
+            tally, place = Tally(sets, settings, None), Place()
+            consume = tally.add
+        else:
+            network = identify(evaluator, batch_size)
+            job = stack.enter_context(open_rescoring(sets, settings, output, network, force=force))
+            tally, place, consume = job.tally, job.place, job.add
+        earlier, began = sum(tally.scored()), time.perf_counter()
+        tasks = planner.tasks(place, tally.scored())
+        for task in stack.enter_context(closing(evaluated(tasks, sessions))):
+            consume(task)
+            positions += len(task.piece.rows)
+            if settings.limit:
+                progress(earlier + positions, settings.limit)
+            else:
+                progress(task.bytes_done, total_bytes)
+    if not earlier + positions:
+        raise DataError(f"there is no position to score in {', '.join(each.name for each in sets)}")
+    rate = round(positions / (time.perf_counter() - began))
+    return tally.figures() | {"positions_per_second": rate}
+
+
+def identify(evaluator: Evaluator, batch_size: int) -> dict[str, object]:
+    """All that can change an output's last digit."""
+    return {
+        "model_sha256": evaluator.network.digest,
+        "provider": evaluator.provider,
+        "precision": evaluator.precision,
+        "batch_size": batch_size,
+    }
