@@ -41,7 +41,9 @@ class Settings:
         """From 0 to 1, for scores with `unit` to a pawn."""
         wide = scores.astype(np.float64)
         q = np.tanh(wide * (50 / (unit * self.scale)))
-        return (1 + np.where(np.abs(wide) >= LEAST_PROVEN, np.sign(wide), q)) / 2
+        q[wide >= LEAST_PROVEN], q[wide <= -LEAST_PROVEN] = 1, -1
+        expected: Floats = (1 + q) / 2
+        return expected
 
     def scores_of(self, q: NDArray[Any], unit: float) -> Floats:
         sure = np.clip(q.astype(np.float64), -SUREST_Q, SUREST_Q)

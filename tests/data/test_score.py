@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 import chess
+import chess.engine
 import numpy as np
 import onnx
 import pytest
@@ -111,6 +112,20 @@ def test_figures_are_those_worked_out_position_by_position(shared, data):
             assert reported[key] == pytest.approx(np.nanmean([row[key] for row in group]), rel=1e-4)
     rows.sort(key=lambda row: -row["value_loss"])
     assert [entry["fen"] for entry in figures["worst"]] == [row["fen"] for row in rows[:3]]
+
+
+@pytest.mark.parametrize("name", ["maia-1900.pb.gz", "meangirl-8.onnx"])
+def test_score_and_the_search_get_the_same_value(shared, data, name):
+    model, source = shared / "networks" / name, data / "a.binpack"
+    listed = run(batchmate.Evaluator(model), source, limit=30, worst=30)["worst"]
+    values = {entry["fen"]: entry["q"] for entry in listed}
+    entries = entries_of(source)[:30]
+    with batchmate.Engine(model) as engine:
+        for board, (fen, _, label, _, _) in zip(boards_of(entries), entries, strict=True):
+            if label != SKIP_SCORE:
+                engine.new_game()
+                wdl = engine.analyse(board, chess.engine.Limit(nodes=1))["wdl"].relative
+                assert (wdl.wins - wdl.losses) / 1000 == pytest.approx(values[fen], abs=0.0011)
 
 
 def test_rescoring_changes_only_the_scores(evaluator, data, tmp_path):
