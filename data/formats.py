@@ -28,3 +28,8 @@ def format_of(path: Path, formats: tuple[str, ...] = READABLE) -> str:
 def entry_format(path: Path) -> EntryFormat:
     """For a `.plain` or `.bin` file."""
     return Plain() if extension(path) == ".plain" else Legacy()
+
+
+def is_seekable(path: Path) -> bool:
+    """Whether a chunk can be read without reading those before it."""
+    return path.suffix.lower() == ".binpack"

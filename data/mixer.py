@@ -6,19 +6,16 @@ any stretch, not just on average; the seed only moves a source's turn by up to o
 
 import hashlib
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import truediv
 from typing import Any, NamedTuple
 
 from batchmate.data.chunks import Chunk, OnDamage
 from batchmate.data.decoder import Decoder
-from batchmate.data.formats import extension
 from batchmate.data.reading import ChunkFile, Place
 from batchmate.data.sets import DataSet
 
-CHUNK_BYTES = 1 << 20
-# About how much of a file makes a chunk, in mebibytes.
-CHUNK_MEBIBYTES = {".binpack": 1, ".bin": 16, ".plain": 40, ".pgn": 16}
 # With fewer chunks than this for each worker, all read every chunk and share out its chains.
 LEAST_CHUNKS_TO_SHARE = 8
 
@@ -48,7 +45,7 @@ def derive_seed(*keys: object) -> int:
     return int.from_bytes(hashlib.blake2b(" ".join(map(str, keys)).encode()).digest()[:8])
 
 
-class Mixer(Iterator[Drawn]):
+class Mixer:
     def __init__(
         self, sets: Sequence[DataSet], mixing: Mixing, state: Sequence[Any] | None = None
     ) -> None:
@@ -56,15 +53,7 @@ class Mixer(Iterator[Drawn]):
         self._sets = [_SetCursor(one, i, mixing, states[i]) for i, one in enumerate(sets)]
         self._queue = [(one.due(), one.number) for one in self._sets if not one.finished]
         heapq.heapify(self._queue)
-        self._waiting: list[Drawn] = []
         self.disk_bytes = 0  # read by this mixer
-
-    def __next__(self) -> Drawn:
-        while not self._waiting:
-            if self.finished:
-                raise StopIteration
-            self._waiting = self.draw()[::-1]
-        return self._waiting.pop()
 
     @property
     def finished(self) -> bool:
@@ -102,7 +91,9 @@ class _SetCursor:
         self._has_chunks: bool = state.get("has_chunks", False)
         self._open: dict[int, ChunkFile] = {}
         self._start_pass(state.get("files", [Place()] * len(dataset.files)))
-        self._shares_chunks = _expected_chunks(dataset) >= LEAST_CHUNKS_TO_SHARE * mixing.workers
+        chunks = sum(map(truediv, dataset.file_sizes, dataset.chunk_sizes))
+        self._chunk_size = dataset.size / max(chunks, 1)
+        self._shares_chunks = chunks >= LEAST_CHUNKS_TO_SHARE * mixing.workers
 
     @property
     def finished(self) -> bool:
@@ -120,7 +111,7 @@ class _SetCursor:
     def due(self) -> float:
         if self._dataset.weight:
             return self._entries / self._dataset.weight
-        return self._share_done(self.disk_bytes, self._dataset.size)
+        return self._share_done(self.disk_bytes, self._dataset.size, self._chunk_size)
 
     def draw(self) -> list[Drawn]:
         chunks = self._read(heapq.heappop(self._queue)[1])
@@ -143,12 +134,13 @@ class _SetCursor:
                 self._enqueue(index, place)
 
     def _enqueue(self, index: int, place: Place) -> None:
-        due = self._share_done(place.disk_bytes, self._dataset.file_sizes[index], index)
+        size, chunk_size = self._dataset.file_sizes[index], self._dataset.chunk_sizes[index]
+        due = self._share_done(place.disk_bytes, size, chunk_size, index)
         heapq.heappush(self._queue, (due, index))
 
-    def _share_done(self, done: int, size: int, *keys: int) -> float:
+    def _share_done(self, done: int, size: int, chunk_size: float, *keys: int) -> float:
         size = max(size, 1)
-        next_chunk = min(CHUNK_BYTES, size - done % size)
+        next_chunk = min(chunk_size, size - done % size)
         chance = self._mixing.chance(self.number, self.passes, done, *keys)
         return (done + chance * next_chunk) / size
 
@@ -173,10 +165,3 @@ class _SetCursor:
     def _is_ours(self, turn: int) -> bool:
         mixing = self._mixing
         return not self._shares_chunks or (self.number + turn) % mixing.workers == mixing.worker
-
-
-def _expected_chunks(dataset: DataSet) -> int:
-    return sum(
-        1 + size // (CHUNK_BYTES * CHUNK_MEBIBYTES[extension(path)])
-        for path, size in zip(dataset.files, dataset.file_sizes, strict=True)
-    )

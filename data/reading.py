@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from batchmate.data.chunks import MAGIC, Chunk, OnDamage
 from batchmate.data.described import described_chunks
-from batchmate.data.formats import format_of
+from batchmate.data.formats import format_of, is_seekable
 from batchmate.data.framing import binpack_chunks
 from batchmate.data.parsing import parsed_chunks
 from batchmate.data.side import side_path
 from batchmate.data.source import Source
-from batchmate.data.streams import is_compressed
 
 SIGNATURES = {MAGIC: ".binpack", b"\x28\xb5\x2f\xfd": ".zst", b"fen ": ".plain"}
 
@@ -44,12 +43,12 @@ class ChunkFile(Iterator[Chunk]):
         place: Place | None = None,
         wanted: Callable[[int], bool] = lambda index: True,
     ) -> None:
-        self._source = Source(path, on_damage, wanted)
-        self._chunks = filter(lambda chunk: wanted(chunk.index), _chunks(self._source))
+        self.source = Source(path, on_damage, wanted)
+        self._chunks = filter(lambda chunk: wanted(chunk.index), _chunks(self.source))
         self._taken = 0
-        if place and format_of(path) == ".binpack" and not is_compressed(path):
-            self._taken, self._source.index = place.chunks_taken, place.chunks_passed
-            self._source.stream.drop(place.disk_bytes)
+        if place and is_seekable(path):
+            self._taken, self.source.index = place.chunks_taken, place.chunks_passed
+            self.source.stream.drop(place.disk_bytes)
         elif place:
             for _ in islice(self, place.chunks_taken):
                 pass
@@ -61,7 +60,7 @@ class ChunkFile(Iterator[Chunk]):
 
     @property
     def place(self) -> Place:
-        return Place(self._taken, self._source.index, self._source.stream.disk_bytes_used)
+        return Place(self._taken, self.source.index, self.source.stream.disk_bytes_used)
 
 
 def _chunks(source: Source) -> Iterator[Chunk]:
@@ -69,7 +68,11 @@ def _chunks(source: Source) -> Iterator[Chunk]:
     if source.stream.offset == 0 and (reason := _why_unreadable(source, name_says)):
         source.skip(source.damage(reason), source.path.stat().st_size)
         return
-    if side_path(source.path).exists():
+    if name_says == ".pgn":
+        from batchmate.data.pgn import pgn_chunks  # python-chess is slow to import.
+
+        yield from pgn_chunks(source)
+    elif side_path(source.path).exists():
         yield from described_chunks(source)
     elif name_says == ".binpack":
         yield from binpack_chunks(source)

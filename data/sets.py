@@ -4,14 +4,19 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 from batchmate.common.errors import DataError, OptionError
+from batchmate.data.chunks import HEADER
 from batchmate.data.formats import READABLE, extension, format_of
+from batchmate.data.pgn_scores import CENTIPAWNS
 from batchmate.data.side import is_positive, read_side, side_path
+from batchmate.data.streams import Stream
 
 MAX_SETS = 65536
+TEXT_CHUNK_BYTES = 16 << 20  # and .bin's
 SETTING = re.compile(r"(.+),\s*(weight|unit)=([^,]*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -48,15 +53,15 @@ class DataSet:
                 raise OptionError(f"the {name} of {text} must be a number, got {value!r}") from None
         return cls(text, **settings)
 
+    @cached_property
+    def chunk_sizes(self) -> list[int]:
+        """About how many bytes of each file make a chunk."""
+        sizes = map(min, map(_chunk_size, self.files), self.file_sizes)
+        return [max(size, 1) for size in sizes]
+
     def units(self) -> set[float | None]:
         """Return the units that its scores have, with None for unknown."""
-        if self.unit:
-            return {self.unit}
-        found: set[float | None] = set()
-        for path in self.files:
-            described = side_path(path).exists()
-            found.update((line.notes.unit for line in read_side(path)) if described else [None])
-        return found
+        return {self.unit} if self.unit else {unit for path in self.files for unit in _units(path)}
 
     def __repr__(self) -> str:
         return f"DataSet({self.name!r}, weight={self.weight}, unit={self.unit})"
@@ -74,6 +79,21 @@ def as_data_sets(sets: OneSet | Iterable[OneSet]) -> list[DataSet]:
         unweighted = next(one for one in found if one.weight is None)
         raise OptionError(f"{unweighted.name} has no weight: give every data set one, or none")
     return found
+
+
+def _chunk_size(path: Path) -> int:
+    if (
+        extension(path) == ".binpack"
+        and len(header := Stream(path).peek(HEADER.size)) == HEADER.size
+    ):
+        return HEADER.size + int(HEADER.unpack(header)[1])
+    return TEXT_CHUNK_BYTES
+
+
+def _units(path: Path) -> Iterable[float | None]:
+    if extension(path) == ".pgn":
+        return [CENTIPAWNS]
+    return (line.notes.unit for line in read_side(path)) if side_path(path).exists() else [None]
 
 
 def _find_files(name: str) -> list[Path]:

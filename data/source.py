@@ -1,9 +1,10 @@
 """A file that is being cut into chunks: where the cutting is, and what to do about damage."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from batchmate.data.chunks import Chunk, DamageError, Notes, OnDamage
+from batchmate.data.chunks import SKIP_SCORE, Chunk, DamageError, Notes, OnDamage
 from batchmate.data.streams import Stream
 
 
@@ -14,6 +15,8 @@ class Source:
         self.path, self.on_damage, self.wanted = path, on_damage, wanted
         self.stream = Stream(path)
         self.index = 0  # of the next chunk
+        self.missing_score = SKIP_SCORE  # for a PGN move that has none
+        self.tally: Counter[str] = Counter()  # of a PGN's games, and what they lacked
         self._fault_reported = False
 
     def chunk(self, payload: bytes, offset: int, notes: Notes | None = None) -> Chunk:

@@ -14,6 +14,7 @@ from batchmate.common.errors import BatchmateError
 COMMANDS = (
     "perft",
     "bench",
+    "data",
     "generate",
     "match",
     "score",

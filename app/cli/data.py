@@ -1,0 +1,152 @@
+"""`batchmate data`"""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from batchmate.cli.shared import Force, Json, Seed, progress_bar, show
+
+if TYPE_CHECKING:
+    from batchmate.data.walk import Walk
+
+app = typer.Typer(
+    name="data",
+    help="Convert, describe, check and mix training data.",
+    epilog="Example: batchmate data stats games.binpack",
+)
+
+DATA_HELP = "Files, folders or globs, each with an optional ,weight=N and ,unit=N."
+Data = Annotated[list[str], typer.Argument(help=DATA_HELP)]
+OUTPUT_HELP = "A .binpack, .plain or .bin file, with or without .zst."
+Output = Annotated[Path, typer.Option(help=OUTPUT_HELP)]
+SkipBadChunks = Annotated[
+    bool, typer.Option("--skip-bad-chunks", help="Leave out what is damaged, and report it.")
+]
+BAR_WIDTH = 40
+
+
+@app.command(epilog="Example: batchmate data convert games.pgn games.binpack")
+def convert(
+    source: Annotated[
+        str, typer.Argument(metavar="IN", help="A .binpack, .plain, .bin or .pgn file.")
+    ],
+    output: Annotated[Path, typer.Argument(metavar="OUT", help=OUTPUT_HELP)],
+    missing_score: Annotated[
+        int,
+        typer.Option(min=-32768, max=32767, help="For PGN moves with no score; 32002 means skip."),
+    ] = 32002,
+    skip_bad_chunks: SkipBadChunks = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Convert between .binpack, .plain and .bin, or from PGN, by the files' extensions."""
+    from batchmate.data import copying
+
+    with walking([source], "Converting", skip_bad_chunks, output, force) as walk:
+        walk.missing_score = missing_score
+        figures = copying.convert(walk, output)
+    report(figures, walk, as_json=as_json)
+
+
+@app.command(epilog="Example: batchmate data stats games.binpack more/")
+def stats(data: Data, skip_bad_chunks: SkipBadChunks = False, as_json: Json = False) -> None:
+    """Show counts, results, and histograms of scores and pieces."""
+    from batchmate.data.stats import describe
+
+    with walking(data, "Counting", skip_bad_chunks) as walk:
+        figures = describe(walk)
+    if as_json:
+        report(figures, walk, as_json=True)
+        return
+    report({name: n for name, n in figures.items() if isinstance(n, int)}, walk, as_json=False)
+    print()
+    for one in figures["sets"]:
+        units = ", ".join(f"{unit:g}" if unit else "unknown" for unit in one["units"])
+        print(f"{one['name']}: {one['entries']} entries, score unit {units or 'unknown'}")
+    draw_histogram("results, for the side to move", figures["results"])
+    draw_histogram("scores, without skip markers", figures["scores"])
+    draw_histogram("pieces", figures["piece_counts"])
+
+
+@app.command(epilog="Example: batchmate data validate games.binpack.zst")
+def validate(data: Data, skip_bad_chunks: SkipBadChunks = False, as_json: Json = False) -> None:
+    """Check every position and move, and any side file."""
+    from batchmate.data import stats
+
+    with walking(data, "Checking", skip_bad_chunks) as walk:
+        figures = stats.validate(walk)
+    report(figures, walk, as_json=as_json)
+
+
+@app.command(epilog="Example: batchmate data interleave a.binpack b.binpack --output ab.binpack")
+def interleave(
+    data: Data,
+    output: Output,
+    seed: Seed = 0,
+    skip_bad_chunks: SkipBadChunks = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Merge the chunks of several files, keeping each file's order."""
+    from batchmate.data import copying
+
+    with walking(data, "Interleaving", skip_bad_chunks, output, force) as walk:
+        figures = copying.interleave(walk, output, seed)
+    report(figures, walk, as_json=as_json)
+
+
+@app.command(epilog="Example: batchmate data shuffle shards/ --output all.binpack --seed 7")
+def shuffle(
+    data: Data,
+    output: Output,
+    seed: Seed = 0,
+    skip_bad_chunks: SkipBadChunks = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write all the chunks in a random order."""
+    from batchmate.data import copying
+
+    with walking(data, "Shuffling", skip_bad_chunks, output, force) as walk:
+        figures = copying.shuffle(walk, output, seed)
+    report(figures, walk, as_json=as_json)
+
+
+@contextmanager
+def walking(
+    data: list[str],
+    label: str,
+    skip_bad_chunks: bool,
+    output: Path | None = None,
+    force: bool = False,
+) -> Iterator["Walk"]:
+    from batchmate.common.outputs import claim_output
+    from batchmate.data.sets import DataSet, as_data_sets
+    from batchmate.data.walk import Walk
+
+    sets = as_data_sets(map(DataSet.parse, data))
+    inputs = [path for one in sets for path in one.files]
+    claim = claim_output(output, inputs, force=force) if output else nullcontext()
+    with claim, progress_bar(label) as advance:
+        yield Walk(sets, skip_bad_chunks, progress=advance)
+
+
+def report(figures: Mapping[str, Any], walk: "Walk", *, as_json: bool) -> None:
+    losses = walk.losses
+    for message in losses.messages:
+        print(f"batchmate: skipped {message}", file=sys.stderr)
+    if walk.skip_bad_chunks:
+        figures = {**figures, "damaged_places": losses.count, "lost_bytes": losses.bytes}
+    show(figures, as_json=as_json)
+
+
+def draw_histogram(title: str, counts: Mapping[str, int]) -> None:
+    print(f"\n{title}")
+    highest, total = max(1, *counts.values()), max(1, sum(counts.values()))
+    for label, count in counts.items():
+        bar = "#" * round(BAR_WIDTH * count / highest)
+        print(f"{label:>15} {count:>13} {count / total:6.1%} {bar}".rstrip())

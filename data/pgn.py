@@ -1,0 +1,144 @@
+"""Making chunks of the main lines in a PGN file."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import chess.pgn
+
+from batchmate.board.game import Game
+from batchmate.common.errors import DataError
+from batchmate.data.chunks import Chunk, DamageError, Notes
+from batchmate.data.encoder import Encoder
+from batchmate.data.pgn_scores import CENTIPAWNS, score_after_move, score_before_move
+from batchmate.data.source import Source
+
+MAX_GAME_BYTES = 4 << 20
+WHITE_RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1}
+TAG = re.compile(r'\s*\[\w+\s+"')
+GAME_END = re.compile(r"(?<![^\s})])(1-0|0-1|1/2-1/2|\*)\s*$")
+# Moves are ASCII, and nothing else is kept. In Latin-1 a character is a byte, as offsets need.
+ENCODING = "latin-1"
+
+
+class GameText(NamedTuple):
+    offset: int
+    size: int
+    text: str
+    is_last: bool = False
+
+
+def pgn_chunks(source: Source) -> Iterator[Chunk]:
+    """Damage costs a game here, not a chunk."""
+    encoder, notes = Encoder(), Notes(CENTIPAWNS, {"pgn": source.path.name})
+    for game in _split_games(source):
+        try:
+            _add_game(game, encoder, source)
+        except (ValueError, DataError) as error:
+            reason = f"game {source.tally['games']}: {error}"
+            source.skip(DamageError(source.path, source.index, game.offset, reason), game.size)
+        yield from (source.chunk(payload, game.offset, notes) for payload in encoder.take())
+    if not source.tally["games"]:
+        reason = "there is no game here, in PGN that is UTF-8 or Latin-1"
+        source.skip(DamageError(source.path, 0, 0, reason), source.stream.offset)
+    yield from (source.chunk(payload, source.stream.offset, notes) for payload in encoder.finish())
+
+
+def _split_games(source: Source) -> Iterator[GameText]:
+    """Drops blank lines inside a game, where python-chess would start a new one."""
+    file = io.TextIOWrapper(io.BufferedReader(source.stream), ENCODING, newline="")
+    lines: list[str] = []
+    start = offset = 0
+    has_moves = has_ended = False
+    for raw in iter(partial(file.readline, MAX_GAME_BYTES), ""):
+        line = raw.removeprefix(codecs.BOM_UTF8.decode(ENCODING)).strip()
+        is_tag = bool(TAG.match(line))
+        if (has_moves and is_tag) or (has_ended and not line):
+            yield GameText(start, offset - start, "\n".join(lines))
+            lines, start, has_moves, has_ended = [], offset, False, False
+        offset += len(raw)
+        if line:
+            lines.append(line)
+            has_moves |= not is_tag and not line.startswith(("[", "%", ";"))
+            has_ended = bool(GAME_END.search(line[-20:]))
+        if offset - start > MAX_GAME_BYTES:
+            raise DamageError(source.path, source.index, start, "a game is longer than 4 MiB")
+    yield GameText(start, offset - start, "\n".join(lines), is_last=True)
+
+
+@dataclass
+class Turn:
+    game: Game  # from the start or the last null move, with the later moves too
+    index: int
+    move: str
+    white_moves: bool
+    comment_before: str
+    comment_after: str = ""
+
+    def score(self) -> int | None:
+        own = score_before_move(self.comment_after)
+        if own is not None:
+            return own
+        return score_after_move(self.comment_before, white_to_move=self.white_moves)
+
+
+class MainLine(chess.pgn.BaseVisitor["MainLine"]):
+    def __init__(self) -> None:
+        self.tags: dict[str, str] = {}
+        self.turns: list[Turn] = []
+        self.ending: str | None = None  # the result written after the moves
+        self._last: Turn | None = None  # None after a null move
+        self._comment = ""
+
+    def visit_header(self, tagname: str, tagvalue: str) -> None:
+        self.tags[tagname] = tagvalue
+
+    def begin_variation(self) -> chess.pgn.SkipType:
+        return chess.pgn.SKIP
+
+    def visit_move(self, board: chess.Board, move: chess.Move) -> None:
+        last, self._last = self._last, None
+        if move:
+            game = last.game if last else Game.from_board(board.copy(stack=False))
+            game.push(move.uci())
+            self._last = Turn(
+                game, last.index + 1 if last else 0, move.uci(), board.turn, self._comment
+            )
+            self.turns.append(self._last)
+        self._comment = ""
+
+    def visit_comment(self, comment: str | list[str]) -> None:
+        self._comment += " " + "".join(comment)  # python-chess 2 may give a list.
+        if self._last:
+            self._last.comment_after = self._comment
+
+    def visit_result(self, result: str) -> None:
+        self.ending = result
+
+    def result(self) -> "MainLine":
+        return self
+
+
+def _add_game(game: GameText, encoder: Encoder, source: Source) -> None:
+    source.tally["games"] += 1
+    line = chess.pgn.read_game(io.StringIO(game.text), Visitor=MainLine)
+    if not line or not (line.tags or line.turns):
+        source.tally["games"] -= 1  # Just a heading, or other text between games.
+        return
+    tagged = line.tags.get("Result", "*")
+    if game.is_last and line.tags and not line.ending:
+        raise DataError("the file is cut short: the game does not end with its result")
+    if len({tagged, line.ending} & WHITE_RESULTS.keys()) > 1:
+        raise DataError(f"the Result tag says {tagged}, but the moves end with {line.ending}")
+    white_result = WHITE_RESULTS.get(tagged, WHITE_RESULTS.get(line.ending or "*"))
+    source.tally["unfinished_games"] += white_result is None
+    for turn in line.turns:
+        score = turn.score()
+        result = (white_result or 0) * (1 if turn.white_moves else -1)
+        stored = source.missing_score if score is None else score
+        if encoder.add(turn.game, turn.move, stored, result, turn.index):
+            source.tally["unscored_entries"] += score is None
