@@ -82,7 +82,7 @@ cdef int64_t back_up_steps(Tree* tree, Gathering* gathering) noexcept nogil:
         step = &gathering.steps[index]
         if not step.playouts:
             continue
-        mate = 0
+        step.node.move, mate = step.move, 0
         if step.kind in (EVALUATED, CACHED, WINNING):
             attach_record(tree, step)
         elif step.kind == DRAWN or step.kind == CUT_OFF:

@@ -2,15 +2,16 @@ from libc.stdint cimport uint64_t
 
 from batchmate.board.mate cimport find_mate
 from batchmate.board.movegen cimport legal_moves
-from batchmate.board.position cimport MAX_MOVES, is_dead, play
+from batchmate.board.position cimport MAX_MOVES, Move, is_dead, play
 from batchmate.nn.batch cimport Evaluation
 from batchmate.search.gathering cimport CACHED, DRAWN, EVALUATED, LEAF, MATED, WINNING, Step
 from batchmate.search.tree cimport (
+    UNNAMED,
     Record,
     cache_entry,
     fill_record,
     find_record,
-    moves_of,
+    is_unnamed,
     prefetch,
     record_size,
 )
@@ -44,9 +45,10 @@ cdef inline void examine(const Tree* tree, const Parameters* parameters, Gatheri
     cdef int index = gathering.root_index + step.depth, count, mate
     cdef const Position* position = &gathering.line[index]
     cdef Record* draft = <Record*>(gathering.drafts + gathering.drafts_used)
+    cdef Move moves[MAX_MOVES]
     cdef uint64_t key = batch.cache_key(gathering.line, index + 1)
     prefetch(cache_entry(tree, key))
-    count = legal_moves(position, moves_of(draft))
+    count = legal_moves(position, moves)
     if not count:
         step.kind = MATED if position.checkers else DRAWN
         return
@@ -62,13 +64,13 @@ cdef inline void examine(const Tree* tree, const Parameters* parameters, Gatheri
         return
     step.draft, draft.key, draft.count = draft, key, count
     gathering.drafts_used += (record_size(count) + 7) & ~<size_t>7
-    mate = find_mate(position, moves_of(draft), count) if step.depth else -1
+    mate = find_mate(position, moves, count) if step.depth else -1
     if mate >= 0:
         step.kind, step.damping = WINNING, 1
         fill_winning_record(tree, draft, mate)
         return
     step.kind = EVALUATED
-    step.slot = batch.add(gathering.line, index + 1, moves_of(draft), count)
+    step.slot = batch.add(gathering.line, index + 1, moves, count)
     gathering.evaluated += 1
 
 
@@ -76,10 +78,16 @@ cdef void examine_leaves(const Tree* tree, const Parameters* parameters, Gatheri
                          int first, Batch batch) noexcept nogil:
     cdef Position* path = &gathering.line[gathering.root_index]
     cdef Step* step
-    cdef int index
+    cdef Move moves[MAX_MOVES]
+    cdef int index, listed_for = -1
     for index in range(first, gathering.size):
         step = &gathering.steps[index]
         if step.leads_to_leaf and step.depth:
+            if is_unnamed(step.move):
+                if listed_for != step.parent:
+                    listed_for = step.parent
+                    legal_moves(&path[step.depth - 1], moves)
+                step.move = moves[step.move - UNNAMED]
             path[step.depth] = path[step.depth - 1]
             play(&path[step.depth], step.move)
         if step.kind == LEAF:

@@ -1,7 +1,7 @@
 from libc.math cimport powf
 from libc.string cimport memset
 
-from batchmate.board.movegen cimport is_legal, legal_moves
+from batchmate.board.movegen cimport legal_moves
 from batchmate.board.position cimport MAX_MOVES, play
 from batchmate.search.leaves cimport is_drawn
 from batchmate.search.ring cimport is_alive
@@ -11,9 +11,9 @@ from batchmate.search.tree cimport (
     best_child,
     children_of,
     is_better,
-    moves_of,
+    next_likeliest,
     open_children,
-    ordered_prior,
+    prior_of,
     record_of,
     refresh,
 )
@@ -29,23 +29,17 @@ cdef void advance_root(Tree* tree, Move move) noexcept nogil:
     memset(&tree.root, 0, sizeof(Node))
 
 
-cdef bint fits_position(const Record* record, const Position* position) noexcept nogil:
-    """Two positions can share a key. However rare that is, it must not cost an illegal move."""
-    cdef int index
-    for index in range(record.count):
-        if not is_legal(position, moves_of(record)[index]):
-            return False
-    return True
-
-
-cdef void set_root_priors(Tree* tree, float temperature) noexcept nogil:
+cdef void name_root_moves(Tree* tree, const Position* position, float temperature) noexcept nogil:
     cdef Node* children = children_of(tree, &tree.root)
-    cdef Record* record = record_of(tree, &tree.root)
+    cdef const Record* record = record_of(tree, &tree.root)
+    cdef Move moves[MAX_MOVES]
+    cdef int index, number = record.likeliest
     cdef float total = 0
-    cdef int index
-    for index in range(record.count):
-        children[index].prior = powf(ordered_prior(tree, record, index), 1 / temperature)
+    for index in range(legal_moves(position, moves)):
+        children[index].move = moves[number]
+        children[index].prior = powf(prior_of(tree, record, number), 1 / temperature)
         total += children[index].prior
+        number = next_likeliest(record, number)
     for index in range(record.count):
         children[index].prior /= total
 
@@ -71,11 +65,10 @@ cdef bint open_root(Tree* tree, Task* task, Position* line, int root_index, cons
     cdef Node* children
     cdef int index, other
     if not (refresh(tree, root) and root.record
-            and fits_position(record_of(tree, root), &line[root_index])
             and open_children(tree, root, record_of(tree, root).count)):
         memset(root, 0, sizeof(Node))
         return False
-    set_root_priors(tree, task.parameters.root_temperature)
+    name_root_moves(tree, &line[root_index], task.parameters.root_temperature)
     children = children_of(tree, root)
     for index in range(root.opened):
         judge_move(&children[index], line, root_index)

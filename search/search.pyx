@@ -25,6 +25,7 @@ from batchmate.search.root cimport Standing, advance_root, open_root, principal_
 from batchmate.search.selection cimport select_leaves
 from batchmate.search.tree cimport (
     MAX_DEPTH,
+    MAX_IN_FLIGHT,
     Node,
     Tree,
     children_of,
@@ -279,7 +280,7 @@ cdef class Search:
             allowed -= other.playouts
             other = other.next_pending
         visits += min(visits * gathering.collisions // max(gathering.playouts, 1), collisions_left)
-        return min(visits, allowed, 0xFFFF)
+        return min(visits, allowed, MAX_IN_FLIGHT)
 
     cdef bint fill(self, Gathering* gathering, Batch batch) noexcept nogil:
         cdef int leaves, first, _round

@@ -6,12 +6,14 @@ from libc.string cimport memset
 from batchmate.board.position cimport MAX_MOVES
 from batchmate.search.gathering cimport COLLISION, CUT_OFF, INNER, LEAF, SETTLED, Parameters, Step
 from batchmate.search.tree cimport (
+    MAX_IN_FLIGHT,
     Node,
     Record,
     children_of,
+    next_likeliest,
     open_children,
-    ordered_prior,
     prefetch,
+    prior_of,
     record_of,
     refresh,
 )
@@ -93,11 +95,12 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
     """Split `visits` by PUCT, and return how many children that involves."""
     cdef const Task* task = descent.task
     cdef Candidate* candidates = descent.candidates
-    cdef Record* record = record_of(descent.tree, node)
+    cdef const Record* record = record_of(descent.tree, node)
     cdef const Node* children = children_of(descent.tree, node) if node.opened else NULL
     cdef const Node* child
     cdef bint hurry = task.has_moves_left and fabs(node.value) > MOVES_LEFT_THRESHOLD
     cdef int index, share, count = node.opened, opened = node.opened
+    cdef int upcoming = node.upcoming if opened else record.likeliest
     cdef int64_t total = 0
     cdef double tried_prior = 0, explore, untried, value, runner_up
 
@@ -122,8 +125,9 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
     while visits:
         # Of the unopened moves, only the likeliest can be best.
         if count == opened and count < record.count:
-            rate(&candidates[count], untried,
-                 explore * ordered_prior(descent.tree, record, count), 0)
+            if count > node.opened:
+                upcoming = next_likeliest(record, upcoming)
+            rate(&candidates[count], untried, explore * prior_of(descent.tree, record, upcoming), 0)
             shares[count] = 0
             count += 1
         index = best_candidate(candidates, count, &runner_up)
@@ -207,4 +211,5 @@ cdef int select_leaves(Tree* tree, const Task* task, Gathering* gathering,
                        int visits) noexcept nogil:
     cdef Descent descent
     descent.tree, descent.task, descent.gathering = tree, task, gathering
-    return visit(&descent, &tree.root, -1, 0, 0, min(visits, 0xFFFF))
+    visits = min(visits, MAX_IN_FLIGHT - tree.root.in_flight)
+    return visit(&descent, &tree.root, -1, 0, 0, visits) if visits else 0

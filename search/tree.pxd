@@ -18,10 +18,13 @@ cdef extern from *:
 
 cdef enum:
     MAX_DEPTH = 255
+    MAX_IN_FLIGHT = 0xFFFF
+    UNNAMED = 1 << 12  # no real move has this bit as its highest
     SPARE_SIZES = 5  # blocks of 1, 2, 4, 8 and 16 children are used again once outgrown
 
 # One network evaluation. Every node that reaches the position links to it, and so does the cache.
-# `count` moves follow it, then a byte for each: its level, which indexes `Tree.weights`.
+# A byte follows it for each legal move, in the order generated: its level, which indexes
+# `Tree.weights`. The moves themselves are not kept, as most are never tried.
 cdef struct Record:
     uint64_t key
     float q
@@ -29,21 +32,22 @@ cdef struct Record:
     uint16_t draw        # in 65,535ths
     uint16_t moves_left  # in sixteenths of a ply
     uint16_t count
-    uint16_t in_order    # this many moves are sorted by prior; most leaves never need more than 0
+    uint16_t likeliest   # the number of the move with the highest prior
 
 # A move that has been tried, and the position after it. All is seen by the side making the move.
 cdef struct Node:
     double value       # the mean of its visits, from -1 to 1
     int64_t visits
     Link record        # none until evaluated
-    Link children      # `opened` adjacent nodes, for the record's first moves
+    Link children      # `opened` adjacent nodes, for the record's likeliest moves
     float prior
     float draw
     float moves_left
-    uint32_t in_flight  # visits that await a batch
-    Move move
+    uint16_t in_flight  # visits that await a batch
+    Move move          # UNNAMED plus its number, until a board has been consulted
     int16_t mate       # if proven: plies to mate, this move included; negative if it loses
     uint16_t opened
+    uint16_t upcoming  # the number of the move to open next, once any has been
     uint8_t drawn      # when last judged. A repetition may stop being a draw as the root moves on.
 
 cdef struct Tree:
@@ -66,24 +70,29 @@ cdef Link store_record(Tree* tree, const Record* record) noexcept nogil
 # lost. Returns False if the ring refuses.
 cdef bint refresh(Tree* tree, Node* node) noexcept nogil
 
-# Both need a refreshed node. The first gives the prior of the move that would be child `index`,
-# which may be at most one past any asked for before. The second returns False if the ring refuses.
-cdef float ordered_prior(const Tree* tree, Record* record, int index) noexcept nogil
+# The number of the likeliest move after move `number`, or `count` if that was the last.
+cdef int next_likeliest(const Record* record, int number) noexcept nogil
+
+# Gives a refreshed node `count` children in all. Returns False if the ring refuses.
 cdef bint open_children(Tree* tree, Node* node, int count) noexcept nogil
 
 cdef const Node* best_child(const Tree* tree, const Node* node) noexcept nogil  # or NULL
 
 
 cdef inline size_t record_size(int count) noexcept nogil:
-    return sizeof(Record) + count * (sizeof(Move) + 1)
-
-
-cdef inline Move* moves_of(const Record* record) noexcept nogil:
-    return <Move*>(record + 1)
+    return sizeof(Record) + count
 
 
 cdef inline uint8_t* levels_of(const Record* record) noexcept nogil:
-    return <uint8_t*>(moves_of(record) + record.count)
+    return <uint8_t*>(record + 1)
+
+
+cdef inline float prior_of(const Tree* tree, const Record* record, int number) noexcept nogil:
+    return tree.weights[levels_of(record)[number]] * record.prior_scale
+
+
+cdef inline bint is_unnamed(Move move) noexcept nogil:
+    return move >> 12 == 1
 
 
 cdef inline Record* record_of(const Tree* tree, const Node* node) noexcept nogil:

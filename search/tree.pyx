@@ -1,5 +1,5 @@
 from libc.math cimport expf, sqrtf
-from libc.string cimport memmove, memset
+from libc.string cimport memchr, memmove, memset
 
 from batchmate.board.bitboards cimport highest_square
 from batchmate.search.ring cimport OVERRUN, UNIT, allocate, is_stale
@@ -47,7 +47,7 @@ cdef void fill_record(const Tree* tree, Record* record, const Evaluation* evalua
     record.q = min(max(evaluation.q, -1), 1)
     record.draw = <uint16_t>(min(max(evaluation.draw, 0), 1) * 65535)
     record.moves_left = <uint16_t>min(max(evaluation.moves_left * 16, 0), 65535)
-    record.in_order = 0
+    record.likeliest = <uint16_t>(<uint8_t*>memchr(levels, 0, count) - levels)
 
 
 cdef Link store_record(Tree* tree, const Record* record) noexcept nogil:
@@ -141,27 +141,28 @@ cdef bint refresh(Tree* tree, Node* node) noexcept nogil:
     return True
 
 
-cdef float ordered_prior(const Tree* tree, Record* record, int index) noexcept nogil:
-    cdef uint8_t* levels = levels_of(record)
-    cdef Move* moves = moves_of(record)
-    cdef int other, packed = 1 << 30
-    if index == record.in_order:
-        for other in range(index, record.count):
-            packed = min(packed, <int>levels[other] << 16 | other)
-        other = packed & 0xFFFF
-        levels[index], levels[other] = levels[other], levels[index]
-        moves[index], moves[other] = moves[other], moves[index]
-        record.in_order += 1
-    return tree.weights[levels[index]] * record.prior_scale
+cdef int next_likeliest(const Record* record, int number) noexcept nogil:
+    cdef const uint8_t* levels = levels_of(record)
+    cdef uint8_t above = levels[number] + 1, gap = 255
+    cdef int index, count = record.count
+    cdef void* found = memchr(levels + number + 1, levels[number], count - number - 1)
+    if not found:
+        # Levels that have had their turn wrap round to the far end.
+        for index in range(count):
+            gap = min(gap, <uint8_t>(levels[index] - above))
+        if levels[number] + 1 + gap > 255:
+            return count
+        found = memchr(levels, above + gap, count)
+    return <int>(<uint8_t*>found - levels)
 
 
 cdef bint open_children(Tree* tree, Node* node, int count) noexcept nogil:
-    cdef Record* record = record_of(tree, node)
+    cdef const Record* record = record_of(tree, node)
     cdef Link outgrown = node.children
     cdef Node* children
     cdef int index
     if not node.opened:
-        node.children = new_block(tree, count)
+        node.children, node.upcoming = new_block(tree, count), record.likeliest
         if not node.children:
             return False
     elif size_class(count) > size_class(node.opened):
@@ -172,8 +173,9 @@ cdef bint open_children(Tree* tree, Node* node, int count) noexcept nogil:
     children = children_of(tree, node)
     for index in range(node.opened, count):
         memset(&children[index], 0, sizeof(Node))
-        children[index].prior = ordered_prior(tree, record, index)
-        children[index].move = moves_of(record)[index]
+        children[index].prior = prior_of(tree, record, node.upcoming)
+        children[index].move = UNNAMED + node.upcoming
+        node.upcoming = next_likeliest(record, node.upcoming)
     node.opened = count
     return True
 

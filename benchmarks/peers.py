@@ -1,0 +1,40 @@
+"""Talks UCI to another engine, so that it can be measured in the same run."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from typing import Self
+
+STOCKFISH = shutil.which("stockfish", path=os.environ.get("PATH", "") + os.pathsep + "/usr/games")
+
+
+class Peer:
+    def __init__(self, command: Sequence[str]) -> None:
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            bufsize=1,
+        )
+
+    def send(self, *lines: str) -> None:
+        print(*lines, sep="\n", file=self.process.stdin)
+
+    def ask(self, line: str, answer: str) -> list[str]:
+        """Send `line`, and return what is printed up to and with the line that starts `answer`."""
+        self.send(line)
+        lines = []
+        for reply in self.process.stdout:
+            lines.append(reply.strip())
+            if reply.startswith(answer):
+                return lines
+        raise EOFError(f"{self.process.args[0]} ended without saying {answer}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.process.communicate("quit\n")
