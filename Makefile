@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LAYERS := common board nn search engine uci arena data training model
-CODE := app $(LAYERS) tests benchmarks
+CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # cython-lint looks for pycodestyle on the PATH.
 export PATH := $(abspath $(BIN)):$(PATH)
 
@@ -12,17 +12,17 @@ export PATH := $(abspath $(BIN)):$(PATH)
 run: build
 	@$(BIN)/batchmate $(ARGS)
 
-build: $(VENV)/.installed
-	@$(BIN)/python setup.py --quiet build_ext --inplace >&2
+build: $(VENV)/.built
 
-test: build $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev
+	@$(MAKE) --no-print-directory build
 	$(BIN)/python -m pytest $(ARGS)
 
 # mypy and import-linter need the folders laid out as they are imported.
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $$(find $(CODE) -name '*.pyx' -o -name '*.pxd')
+	@$(BIN)/cython-lint $(filter-out %.h,$(CYTHON))
 	rm -rf build/lint && mkdir -p build/lint
 	cp -pR app build/lint/batchmate && cp -pR $(LAYERS) build/lint/batchmate
 	MYPYPATH=build/lint $(BIN)/mypy -p batchmate
@@ -33,18 +33,27 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix .
 
 clean:
-	rm -rf build dist *.egg-info
+	rm -rf build dist $(VENV)/.built
 	find $(LAYERS) -name '*.so' -delete
 
 $(BIN)/python:
 	@$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/python
+# Installing compiles everything, so it counts as a build.
+define install
 	@echo "Setting up $(VENV); the first time takes a few minutes." >&2
 	@$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.1" >&2
-	@$(BIN)/python -m pip install --quiet --no-build-isolation --editable . >&2
+	@$(BIN)/python -m pip install --quiet --no-build-isolation --editable "$(1)" >&2
+	@touch $(VENV)/.installed $(VENV)/.built
+endef
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(call install,.)
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(call install,.[dev,train])
 	@touch $@
 
-$(VENV)/.installed-dev: $(VENV)/.installed
-	@$(BIN)/python -m pip install --quiet --no-build-isolation --editable ".[dev,train]" >&2
+$(VENV)/.built: $(VENV)/.installed $(CYTHON) setup.py
+	@$(BIN)/python setup.py --quiet build_ext --inplace >&2
 	@touch $@

@@ -1,7 +1,7 @@
 """Builds the Cython extensions, and installs each top-level folder under `batchmate`.
 
 BATCHMATE_BUILD picks the compiler settings: `portable` (the default), `native` (for this CPU
-alone) or `checked` (bounds checks and AddressSanitizer).
+alone), `checked` (bounds checks and AddressSanitizer) or `quick` (not optimised).
 """
 
 import os
@@ -21,8 +21,8 @@ PACKAGES = {
     for marker in sorted(root.rglob("__init__.py"))
 }
 FLAVOUR = os.environ.get("BATCHMATE_BUILD", "portable")
-if FLAVOUR not in ("portable", "native", "checked"):
-    sys.exit(f"BATCHMATE_BUILD must be portable, native or checked, not {FLAVOUR!r}")
+if FLAVOUR not in ("portable", "native", "checked", "quick"):
+    sys.exit(f"BATCHMATE_BUILD must be portable, native, checked or quick, not {FLAVOUR!r}")
 CHECKED = FLAVOUR == "checked"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
 
@@ -32,6 +32,8 @@ def compiler_flags() -> list[str]:
         return ["/O2", "/arch:AVX2"] if FLAVOUR == "native" else ["/O2"]
     if CHECKED:
         return ["-O1", "-g", "-fno-omit-frame-pointer", *SANITIZERS]
+    if FLAVOUR == "quick":
+        return ["-O0", "-g0"]
     flags = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
     if FLAVOUR == "native":
         return [*flags, "-march=native"]
