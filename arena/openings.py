@@ -99,18 +99,16 @@ def read_positions(file: TextIO, chess960: bool) -> Iterator[Opening]:
 
 
 def from_fen(fen: str, chess960: bool) -> Opening:
+    """It is Chess960 too if only that reading keeps all of its castling rights."""
     game = Game(fen, chess960=chess960)
-    if not chess960 and needs_chess960(fen):
-        game = Game(fen, chess960=True)
+    if count_rights(game.fen()) < count_rights(fen):
+        other = Game(fen, chess960=True)
+        game = other if count_rights(other.fen()) == count_rights(fen) else game
     return Opening(game.fen(), (), game.chess960)
 
 
-def needs_chess960(fen: str) -> bool:
-    """Whether it names rook files for castling that ordinary chess does not have."""
-    rights = "".join(fen.split()[2:3])
-    if not rights.strip("KQkq-"):
-        return False
-    return chess.Board(Game(fen, chess960=True).fen(), chess960=True).has_chess960_castling_rights()
+def count_rights(fen: str) -> int:
+    return len("".join(fen.split()[2:3]).strip("-"))
 
 
 def read_games(file: TextIO, chess960: bool, plies: int | None) -> Iterator[Opening]:

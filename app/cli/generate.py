@@ -35,7 +35,7 @@ def generate(
         typer.Option(help="Shares of games: opening=33,random=8,chess960=18,endgame=35,mating=6."),
     ] = None,
     bad_moves: Annotated[
-        float, typer.Option(min=0, max=1, help="The chance, at each move, of refuting a bad one.")
+        float, typer.Option(help="The chance, at each move, of refuting a bad one.")
     ] = 0.25,
     workers: Annotated[
         int | None, typer.Option(min=1, max=1024, help="Teachers at once; by default one a core.")

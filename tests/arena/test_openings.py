@@ -19,12 +19,16 @@ def test_the_pgn_and_epd_forms_of_a_book_agree(shared):
 
 @pytest.mark.parametrize(
     ("name", "chess960"),
-    [("openings/chess960-starts.epd", True), ("pgn/cutechess-fischerrandom.pgn", False)],
+    [
+        ("openings/chess960-starts.epd", True),
+        ("openings/chess960-starts.epd", False),
+        ("pgn/cutechess-fischerrandom.pgn", False),
+    ],
 )
 def test_chess960_books_keep_their_castling(shared, name, chess960):
     for opening in read_openings(shared / "suites" / name, chess960=chess960, plies=4):
-        assert opening.chess960
-        assert chess.Board(opening.fen, chess960=True).clean_castling_rights().bit_count() == 4
+        board = chess.Board(opening.fen, chess960=opening.chess960)
+        assert board.clean_castling_rights().bit_count() == 4
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from batchmate.data.scoring.score import score
 from batchmate.data.scoring.settings import Settings
 from batchmate.data.sets import DataSet
 from batchmate.data.writing import write_chunks
+from tests.conftest import ROOT
 from tests.processes import disk_with_room_for, posix_only, running, stop, wait_until
 
 
@@ -222,7 +223,7 @@ def test_a_failure_at_any_checkpoint_is_made_good(evaluator, data, tmp_path, mon
 
 @posix_only
 def test_kills_and_a_full_disk_give_the_same_bytes(cli, model, real, tmp_path):
-    write_chunks(tmp_path / "in.binpack", [real] * 30)
+    write_chunks(tmp_path / "in.binpack", [real] * 70)
     command = ("score", tmp_path / "in.binpack", "--model", model, "--json", "--output")
     expected = json.loads(cli(*command, tmp_path / "whole.plain").stdout)
     output, partial = tmp_path / "out.plain", tmp_path / "out.plain.job/.0.data.partial"
@@ -235,6 +236,23 @@ def test_kills_and_a_full_disk_give_the_same_bytes(cli, model, real, tmp_path):
         assert not output.exists()
     assert json.loads(cli(*command, output).stdout)["value_loss"] == expected["value_loss"]
     assert output.read_bytes() == (tmp_path / "whole.plain").read_bytes()
+
+
+def test_a_checkpoint_of_version_1_goes_on(model, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures/score-v1", tmp_path / "run")
+    evaluator = batchmate.Evaluator(model, provider="cpu", precision="fp32", batch_size=16)
+    sets = [DataSet(folder / "in.binpack")]
+    steps = []
+    figures = score(
+        evaluator,
+        sets,
+        Settings(worst=0),
+        folder / "out.binpack",
+        progress=lambda *step: steps.append(step),
+    )
+    assert (len(steps), figures["positions"]) == (1, 2)
+    first, second = entries_of(folder / "out.binpack")
+    assert first == second and first[2] != entries_of(folder / "in.binpack")[0][2]
 
 
 def test_nothing_is_written_from_a_nan(shared, data, tmp_path):

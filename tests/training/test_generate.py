@@ -16,6 +16,7 @@ from batchmate.training.generate.games import play_game
 from batchmate.training.generate.shards import Recipe, write_shard
 from batchmate.training.generate.starts import Start
 from batchmate.training.generate.teacher import Effort, Teacher
+from tests.conftest import ROOT
 from tests.processes import (
     FAULTY,
     FAULTY_COMMAND,
@@ -124,6 +125,14 @@ def test_a_won_ending_is_played_to_mate_with_bad_moves_on_the_side(stockfish):
     assert len(sides) > 2
 
 
+def test_a_folder_of_version_1_goes_on(cli, stockfish, labels, tmp_path):
+    record = json.loads((ROOT / "tests/fixtures/generate-v1.json").read_text())
+    record["settings"]["teacher"] = next(read_chunks(labels[0])).notes.origin["teacher"]
+    (tmp_path / "job.json").write_text(json.dumps(record))
+    cli("generate", "--engine", stockfish, "--positions", 300, "--output", tmp_path)
+    assert entries_of(tmp_path / "shard-000000-first-300.binpack") == entries_of(labels[0])[:300]
+
+
 def test_books_give_the_starts(cli, tmp_path):
     (tmp_path / "book.epd").write_text("rk5r/8/8/pppppppp/PPPPPPPP/8/8/RK5R w HAha -\n")
     book = ("--book", tmp_path / "book.epd", "--starts", "opening=1")
@@ -192,6 +201,7 @@ def test_a_full_disk_is_one_line_and_leaves_no_half_shard(cli, tmp_path, unbroke
         (("--engine", "no-such-engine"), "no such program"),
         (("--depth", 3, "--nodes", 9), "not both"),
         (("--starts", "middlegame=1"), "kinds opening"),
+        (("--bad-moves", "nan"), "from 0 to 1"),
         (("--option", "Hash=1"), "no option"),
         (("--book", "missing.epd"), "missing.epd"),
     ],

@@ -8,7 +8,7 @@ from random import Random
 
 from batchmate.arena.child import EngineError
 from batchmate.arena.driver import EngineSpec
-from batchmate.common.errors import JobError
+from batchmate.common.errors import JobError, OptionError
 from batchmate.data.chunks import Chunk, Notes
 from batchmate.data.encoder import Encoder
 from batchmate.data.writing import write_chunks
@@ -29,6 +29,10 @@ class Recipe:
     bad_moves: float = 0.25  # the chance of a side line at each position of a game
     book: tuple[str, ...] = ()  # FENs, for the starts of kind "opening"
     timeout: float = 60.0  # seconds for one search
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.bad_moves <= 1:
+            raise OptionError(f"the chance of a bad move is from 0 to 1, not {self.bad_moves}")
 
     def settings(self, teacher_name: str) -> dict[str, object]:
         """What decides the labels, but for the book. The engine's path may differ by machine."""
