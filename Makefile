@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LAYERS := common board nn search engine uci arena data training model
+DEV := .[dev,train]
 CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # cython-lint looks for pycodestyle on the PATH.
 export PATH := $(abspath $(BIN)):$(PATH)
@@ -51,7 +52,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(call install,.)
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(call install,.[dev,train])
+	$(call install,$(DEV))
 	@touch $@
 
 $(VENV)/.built: $(VENV)/.installed $(CYTHON) setup.py
