@@ -17,6 +17,7 @@ from batchmate.nn.signature import read_signature
 
 # Each has `recognise(signature) -> Encoding | None`. The first to answer gets the file.
 FAMILIES = [
+    "batchmate.nn.native.family",
     "batchmate.nn.lc0.family",
 ]
 

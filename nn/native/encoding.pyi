@@ -1,0 +1,3 @@
+from batchmate.nn.batch import Batch
+
+class NativeBatch(Batch): ...

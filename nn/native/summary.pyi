@@ -1,0 +1,1 @@
+PER_SIDE: int
