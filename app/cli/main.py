@@ -18,6 +18,7 @@ COMMANDS = (
     "generate",
     "match",
     "score",
+    "train",
 )
 
 OVERVIEW = """A UCI chess engine, and the tools to train its networks.

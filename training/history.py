@@ -1,0 +1,64 @@
+"""A run's validations: when to stop, and the log, TensorBoard events and plots that show them."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from batchmate.common.files import atomic_write
+
+Row = dict[str, float]  # one validation's figures
+
+
+def best_row(rows: Sequence[Row]) -> Row:
+    return min(rows, key=lambda row: row["validation_loss"])
+
+
+def has_stalled(rows: Sequence[Row], patience: int, tolerance: float) -> bool:
+    """Whether `patience` validations running have failed to gain more than `tolerance`."""
+    if not patience and not tolerance:
+        return False
+    mark, waited = float("inf"), 0
+    for row in rows:
+        if row["validation_loss"] < mark - tolerance:
+            mark, waited = row["validation_loss"], 0
+        else:
+            waited += 1
+    return waited >= max(patience, 1)
+
+
+def write_log(path: Path, rows: Sequence[Row]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({name: None for row in rows for name in row}))
+    writer.writeheader()
+    writer.writerows({name: f"{value:.8g}" for name, value in row.items()} for row in rows)
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def write_events(folder: Path, row: Row) -> None:
+    from torch.utils.tensorboard import SummaryWriter
+
+    step = int(row["step"])
+    # A step that is done again after a kill replaces what was logged for it.
+    with SummaryWriter(str(folder), purge_step=step, filename_suffix=f".{step}") as writer:
+        for name, value in row.items():
+            if name != "step":
+                writer.add_scalar(name, value, step)
+
+
+def plot(path: Path, rows: Sequence[Row], label: str, *names: str) -> None:
+    """Draw figures against the step. One that comes with `NAME_error` gets a bar."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")
+    axes = figure.add_subplot(xlabel="step", ylabel=label)
+    axes.grid(alpha=0.3)
+    for name in names:
+        shown = [row for row in rows if name in row]
+        steps, values = ([row[key] for row in shown] for key in ("step", name))
+        errors = [row.get(f"{name}_error", 0) for row in shown]
+        axes.errorbar(steps, values, errors, fmt=".-", label=name.replace("_", " "))
+    axes.legend()
+    with atomic_write(path) as file:
+        figure.savefig(file, format="png")

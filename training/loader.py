@@ -1,0 +1,80 @@
+"""From data sets to tensors."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from batchmate.common.errors import DataError
+from batchmate.data import DataSet, Filters, Reader
+from batchmate.training.architecture import Architecture, Tensors
+from batchmate.training.objective import expected_scores
+from batchmate.training.samples import fill
+from batchmate.training.settings import Settings
+
+Records = NDArray[Any]
+
+# Stockfish's own data tools, and the sets converted for them, count this many units to a pawn.
+USUAL_UNIT = 208.0
+
+
+class Sampler:
+    """Turns records into what a network and its loss take. Any thread may call it."""
+
+    def __init__(self, network: Architecture, settings: Settings) -> None:
+        assert settings.score_scale
+        self._network, self._scale = network, settings.score_scale
+        self._unit = np.float32(settings.unit or USUAL_UNIT)
+        self._capacity = settings.batch_size
+        self._local = threading.local()
+
+    def __call__(self, records: Records) -> Tensors:
+        if not hasattr(self._local, "batch") or self._local.batch.capacity < len(records):
+            self._local.batch = self._network.new_batch(max(self._capacity, len(records)))
+        counts, best = fill(self._local.batch, records)
+        units = np.where(records["unit"] > 0, records["unit"], self._unit)
+        arrays = self._network.inputs(self._local.batch) | {
+            "counts": counts,
+            "best": best,
+            "expected": expected_scores(records["score"], units, self._scale),
+            "result": records["result"].astype(np.float32),
+        }
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def training_reader(
+    sets: Sequence[DataSet], settings: Settings, sampler: Sampler, threads: int
+) -> Reader:
+    return Reader(
+        sets,
+        batch_size=settings.batch_size,
+        seed=settings.seed,
+        buffer_size=settings.shuffle_buffer,
+        cycle=True,
+        filters=Filters(filler=settings.skip_filler),
+        holdout=settings.holdout,
+        threads=threads,
+        transform=sampler,
+    )
+
+
+def validation_records(sets: Sequence[DataSet], settings: Settings) -> Records:
+    """One fixed sample, so that a run's validations can be compared."""
+    reader = Reader(
+        sets,
+        batch_size=settings.validation_size,
+        buffer_size=max(settings.shuffle_buffer // 4, settings.validation_size),
+        filters=Filters(filler=settings.skip_filler),
+        holdout=settings.holdout,
+        held_out=settings.holdout > 0,
+    )
+    with closing(iter(reader)) as batches:
+        records: Records | None = next(batches, None)
+    if records is None:
+        where = "the held-out games" if settings.holdout else ", ".join(each.name for each in sets)
+        raise DataError(f"there are no positions to validate on in {where}")
+    return records

@@ -1,0 +1,83 @@
+"""What a training run can be told. This module is light, so that `--help` can show its defaults."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from batchmate.common.errors import OptionError
+
+DEFAULT_ARCHITECTURE = "native-256x64"
+DEFAULT_SCORE_SCALE = 200.0
+BUILT_IN = "default"  # where a network file is asked for, this word is the one in the package
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """All that decides a run's weights. A run goes on only with the settings that it began with."""
+
+    architecture: str | None = None  # by default that of `init`, or else DEFAULT_ARCHITECTURE
+    score_scale: float | None = None  # likewise
+    steps: int = 10_000
+    batch_size: int = 4096
+    learning_rate: float = 0.006
+    weight_decay: float = 0.2
+    policy_weight: float = 0.1
+    start_lambda: float = 1.0
+    end_lambda: float = 1.0
+    unit: float | None = None
+    skip_filler: bool = True
+    holdout: float = 0.0
+    validation_size: int = 50_000
+    validate_every: int = 1000
+    patience: int = 0
+    tolerance: float = 0.0
+    shuffle_buffer: int = 2_000_000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            flag = "--" + name.replace("_", "-")
+            if isinstance(value, float) and not math.isfinite(value):
+                raise OptionError(f"{flag} must be a finite number, got {value}")
+            if name in ("score_scale", "learning_rate", "unit") and value == 0:
+                raise OptionError(f"{flag} must be above 0")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What may change from one run of a command to the next."""
+
+    device: str = "auto"
+    threads: int = 1
+    search: Mapping[str, str] = field(default_factory=dict)  # parameters for the file's metadata
+    baseline: Path | None = None  # the network that checkpoints play against
+    match_games: int = 40
+    match_nodes: int = 400
+    match_every: int = 1  # in validations
+    force: bool = False
+
+    def __post_init__(self) -> None:
+        if self.match_games % 2:
+            raise OptionError(f"--match-games are played in pairs, got {self.match_games}")
+
+
+def parse_architecture(text: str) -> tuple[str, int, int]:
+    """Return the kind of network and its two sizes."""
+    if found := re.fullmatch(r"native-([0-9]{1,4})(?:x([0-9]{1,4}))?", text.lower()):
+        width, hidden = int(found[1]), int(found[2] or 64)
+        if all(8 <= size <= 4096 and size % 8 == 0 for size in (width, hidden)):
+            return "native", width, hidden
+        raise OptionError(f"a native network's sizes are multiples of 8 up to 4096, got {text!r}")
+    if found := re.fullmatch(r"(?:residual-)?([0-9]{1,4})x([0-9]{1,4})", text.lower()):
+        blocks, channels = int(found[1]), int(found[2])
+        # An ONNX file holds 2 GB at most.
+        if blocks and channels and blocks * channels**2 <= 25_000_000:
+            return "residual", blocks, channels
+        raise OptionError(f"a residual network needs a block, a channel and under 2 GB: {text!r}")
+    raise OptionError(f"an architecture is like native-256 or residual-6x64, got {text!r}")
+
+
+def architecture_name(text: str) -> str:
+    return "{}-{}x{}".format(*parse_architecture(text))

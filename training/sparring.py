@@ -1,0 +1,34 @@
+"""A checkpoint's match against the baseline network."""
+
+import sys
+from pathlib import Path
+
+from batchmate.arena.driver import EngineSpec
+from batchmate.arena.limits import Limit
+from batchmate.arena.match import Match, play_match
+from batchmate.arena.referee import Rules
+from batchmate.arena.table import Player
+from batchmate.training.history import Row
+from batchmate.training.settings import Options
+
+LONGEST_GAME = 150  # moves
+
+
+def spar(candidate: Path, baseline: Path, options: Options) -> Row:
+    """Every match has the same openings, so that one checkpoint's result compares with the next."""
+
+    def player(model: Path) -> Player:
+        command = (sys.executable, "-m", "batchmate", "--model", str(model))
+        return Player(EngineSpec(command, {"Hash": "16"}), Limit(nodes=options.match_nodes))
+
+    match = Match(
+        player(candidate),
+        player(baseline),
+        games=options.match_games,
+        rules=Rules(max_moves=LONGEST_GAME),
+        concurrency=options.threads,
+    )
+    estimate = play_match(match).estimate
+    if estimate.error is None:  # All games went one way.
+        return {"elo": estimate.elo}
+    return {"elo": estimate.elo, "elo_error": estimate.error}
