@@ -22,6 +22,9 @@ class Signature:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     metadata: Mapping[str, str]
+    precision: str = "fp32"  # of the narrowest weights
+    weight_count: int = 0
+    has_weights_elsewhere: bool = False  # in files beside the model's own
 
     def output(self, name: str, *widths: int) -> Tensor | None:
         """The output of that name, if there is one. It must be [batch, one of `widths`]."""

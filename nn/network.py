@@ -1,35 +1,32 @@
 """A network file of any family, ready to be given to ONNX Runtime."""
 
-import gzip
-import hashlib
 import importlib
 import os
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.batch import Batch
+from batchmate.nn.crazyara.folder import choose_file
 from batchmate.nn.family import Encoding, Signature, Tensor
-from batchmate.nn.signature import read_signature
+from batchmate.nn.model_file import read_model
 
 # Each has `recognise(signature) -> Encoding | None`. The first to answer gets the file.
 FAMILIES = [
     "batchmate.nn.native.family",
     "batchmate.nn.lc0.family",
+    "batchmate.nn.crazyara.family",
 ]
-
-GZIP_MAGIC = b"\x1f\x8b"
-LC0_MAGIC = b"\x0d\xc0\x01\x00\x00"
 
 
 @dataclass(frozen=True)
 class Network:
     path: Path
-    digest: str  # SHA-256 of the file at `path`
-    source: Path | bytes = field(repr=False)  # the ONNX model
+    digest: str  # SHA-256 of the user's file
+    source: Path | bytes = field(repr=False)  # an ONNX model in fp32 or int8
     signature: Signature
     encoding: Encoding
 
@@ -57,6 +54,12 @@ class Network:
     def has_moves_left(self) -> bool:
         return self.encoding.has_moves_left
 
+    @property
+    def fixed_batch_size(self) -> int | None:
+        """The one number of positions that the file can run, if it is of that kind."""
+        rows = self.inputs[0].shape[0]
+        return rows if isinstance(rows, int) and not self.encoding.varying_shapes else None
+
     def new_batch(self, capacity: int) -> Batch:
         return self.encoding.new_batch(capacity)
 
@@ -70,34 +73,42 @@ class Network:
 
 
 def load_network(model: str | os.PathLike[str] | None, batch_size: int = 0) -> Network:
-    path = (
-        Path(str(resources.files("batchmate.model")), "default.onnx")
-        if model is None
-        else Path(model)
+    """None is the built-in network. `batch_size` matters only for choosing a file in a folder."""
+    path = Path(
+        str(resources.files("batchmate.model") / "default.onnx") if model is None else model
     )
-    try:
-        content = path.read_bytes()
-        digest = hashlib.sha256(content).hexdigest()
-        if content.startswith(GZIP_MAGIC):
-            content = gzip.decompress(content)
-        if content.startswith(LC0_MAGIC):
-            from batchmate.nn.lc0.convert import convert
-
-            content = convert(content).SerializeToString()
-        signature = read_signature(content)
-        return Network(path, digest, content, signature, _recognise(signature))
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise ModelError(f"{path}: the gzip file is cut short or damaged") from None
-    except OSError as error:
-        raise ModelError(f"{path}: {error.strerror}") from None
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from None
+    with blaming(path):
+        if path.is_dir():
+            path = choose_file(path, batch_size)
+    with blaming(path):
+        digest, source, signature = read_model(path)
+        return Network(path, digest, source, signature, recognise(signature))
 
 
-def _recognise(signature: Signature) -> Encoding:
+def recognise(signature: Signature) -> Encoding:
     for module in FAMILIES:
         encoding: Encoding | None = importlib.import_module(module).recognise(signature)
         if encoding:
             return encoding
-    inputs = ", ".join(map(str, signature.inputs))
-    raise ModelError(f"not a chess network of a known family: its inputs are {inputs}")
+    inputs, outputs = (
+        ", ".join(map(str, ports)) for ports in (signature.inputs, signature.outputs)
+    )
+    raise ModelError(
+        f"not a chess network of a known family: it takes {inputs} and gives {outputs}"
+    )
+
+
+@contextmanager
+def blaming(path: Path, preface: str = "") -> Iterator[None]:
+    """Make every failure inside a ModelError that starts with the file's name."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{path}: {preface}{cause(error, path)}") from None
+    except OSError as error:
+        raise ModelError(f"{path}: {preface}{error.strerror or error}") from None
+
+
+def cause(error: Exception, path: Path) -> str:
+    """The error as one line, without the name of the file."""
+    return " ".join(str(error).removeprefix(f"{path}: ").split())

@@ -3,7 +3,12 @@ from libc.string cimport memcpy
 
 from batchmate.board.position cimport MAX_MOVES
 
+import math
+
 import numpy as np
+
+cdef enum:
+    PAGE_BYTES = 4096
 
 cdef float RANK_CELLS[256][8]
 
@@ -18,9 +23,17 @@ cdef void fill_rank_cells() noexcept:
 fill_rank_cells()
 
 
+cdef object own_pages(tuple shape):
+    """Zeros that share no page with other data, because a GPU's driver pins whole pages."""
+    length = math.prod(shape) * sizeof(float)
+    memory = np.zeros(length + 2 * PAGE_BYTES, np.uint8)
+    start = -memory.ctypes.data % PAGE_BYTES
+    return memory[start:start + length].view(np.float32).reshape(shape)
+
+
 cdef class PlaneBatch(Batch):
     def __init__(self, int capacity, str planes, int plane_count, str policy, int policy_size):
-        cdef float[:, :, :, ::1] cells = np.zeros((capacity, plane_count, 8, 8), np.float32)
+        cdef float[:, :, :, ::1] cells = own_pages((capacity, plane_count, 8, 8))
         super().__init__(capacity)
         self.buffers = {planes: cells.base}
         self.planes, self.plane_count = &cells[0, 0, 0, 0], plane_count
@@ -35,7 +48,7 @@ cdef class PlaneBatch(Batch):
         cdef float[:, ::1] values
         if name is None:
             return NULL
-        values = np.zeros((self.capacity, width), np.float32)
+        values = own_pages((self.capacity, width))
         self.buffers[name] = values.base
         return &values[0, 0]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmate.board.game import Game
-from batchmate.nn import slots
+from batchmate.nn.answers import ask
 from batchmate.nn.session import Session
 
 
@@ -29,28 +29,14 @@ class Prediction:
         return {self.moves[index]: float(self.priors[index]) for index in order}
 
 
-def predict(session: Session, games: Sequence[Game]) -> list[Prediction | None]:
-    """Run one batch. A position for which the network's output is not finite gets None."""
-    batch = session.batch
-    slots.clear(batch)
-    legal_moves = [slots.add_game(batch, game) for game in games]
-    session.run()
-    outputs = [slots.read_slot(batch, slot, len(moves)) for slot, moves in enumerate(legal_moves)]
-    slots.clear(batch)
+def predict(session: Session, games: Sequence[Game]) -> list[Prediction]:
     return [
-        _prediction(moves, *output) if output else None
-        for moves, output in zip(legal_moves, outputs, strict=True)
+        Prediction(
+            q=q,
+            wdl=np.clip([(1 - draw + q) / 2, draw, (1 - draw - q) / 2], 0, 1),
+            moves=tuple(map(chess.Move.from_uci, moves)),
+            priors=priors,
+            moves_left=moves_left if moves_left >= 0 else None,
+        )
+        for q, draw, moves_left, moves, priors in ask(session, games)
     ]
-
-
-def _prediction(
-    moves: list[str], q: float, draw: float, moves_left: float, logits: NDArray[np.float32]
-) -> Prediction:
-    weights = np.exp(logits - logits.max(initial=-np.inf))
-    return Prediction(
-        q=q,
-        wdl=np.clip([(1 - draw + q) / 2, draw, (1 - draw - q) / 2], 0, 1),
-        moves=tuple(map(chess.Move.from_uci, moves)),
-        priors=weights / weights.sum(),
-        moves_left=moves_left if moves_left >= 0 else None,
-    )

@@ -1,5 +1,6 @@
 """Reads an ONNX file's inputs, outputs and metadata, without the slow import of `onnx`."""
 
+import math
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -14,7 +15,7 @@ _Model = message_class(
         "Model": "ir_version:1:int64 graph:7:Graph opsets:8:bytes* metadata:14:Entry*",
         "Entry": "key:1:string value:2:string",
         "Graph": "weights:5:Value* inputs:11:Port* outputs:12:Port*",
-        "Value": "name:8:string",
+        "Value": "shape:1:int64* element:2:int32 name:8:string location:14:int32",
         "Port": "name:1:string type:2:Type",
         "Type": "tensor:1:TensorType",
         "TensorType": "element:1:int32 shape:2:Shape",
@@ -35,25 +36,31 @@ _DTYPES = {
     11: "float64",
     16: "bfloat16",
 }
+_NARROW_TYPES = {"int8": "int8", "uint8": "int8", "float16": "fp16", "bfloat16": "bf16"}
 
 
 def read_signature(content: bytes) -> Signature:
-    foreign = ModelError("not an ONNX or Lc0 network file")
-    # Every ONNX writer starts with field 1, the version of the format.
-    if not content.startswith(b"\x08"):
-        raise foreign
+    damaged = ModelError("the ONNX file is cut short or damaged")
     try:
         model = _Model.FromString(content)
     except DecodeError:
-        raise ModelError("the ONNX file is cut short or damaged") from None
+        raise damaged from None
     if not (model.graph.inputs and model.graph.outputs and model.opsets):
-        raise foreign
+        raise damaged
     weights = {weight.name for weight in model.graph.weights}  # Old files list them as inputs.
     return Signature(
         inputs=tuple(_tensor(port) for port in model.graph.inputs if port.name not in weights),
         outputs=tuple(_tensor(port) for port in model.graph.outputs),
         metadata={entry.key: entry.value for entry in model.metadata},
+        precision=_precision(model.graph.weights),
+        weight_count=sum(math.prod(weight.shape) for weight in model.graph.weights),
+        has_weights_elsewhere=any(weight.location for weight in model.graph.weights),
     )
+
+
+def _precision(weights: Any) -> str:
+    dtypes = {_DTYPES.get(weight.element) for weight in weights if len(weight.shape) > 1}
+    return next((name for dtype, name in _NARROW_TYPES.items() if dtype in dtypes), "fp32")
 
 
 def _tensor(port: Any) -> Tensor:

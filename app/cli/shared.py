@@ -1,6 +1,7 @@
 """Flags and output that several commands share."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,10 @@ def show(figures: Mapping[str, object], *, as_json: bool) -> None:
     for name, value in figures.items():
         text = f"{value:.6g}" if isinstance(value, float) else value
         print(f"{name.replace('_', ' ')}: {text}")
+
+
+def notify(notice: str) -> None:
+    print("batchmate:", notice, file=sys.stderr)
 
 
 @contextmanager

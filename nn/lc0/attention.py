@@ -29,8 +29,13 @@ class Encoders:
         graph = self.graph
         tokens = graph.add(tokens, self._attend(tokens, layer.attention))
         tokens = graph.normalise(tokens, layer, "first", self.epsilon)
-        tokens = _feed_forward(graph, tokens, layer.ffn, self.ffn_activation, self.skip_factor)
+        tokens = self.feed_forward(tokens, layer.ffn)
         return graph.normalise(tokens, layer, "second", self.epsilon)
+
+    def feed_forward(self, tokens: Flow, ffn: Message) -> Flow:
+        graph = self.graph
+        hidden = graph.activate(graph.dense(tokens, ffn, "first"), self.ffn_activation)
+        return graph.add(tokens, graph.dense(hidden, ffn, "second", scale=self.skip_factor))
 
     def _attend(self, tokens: Flow, attention: Message) -> Flow:
         if attention.relative_query or attention.relative_key or attention.relative_value:
@@ -79,7 +84,7 @@ def attention_body(graph: Layers, planes: Flow, weights: Message, network: Messa
         smolgen_activation=network.smolgen_activation,
         smolgen_matrix=graph.constant(shared.reshape(4096, -1).T) if shared.size else "",
     )
-    tokens = _embed(graph, graph.tokens(planes), weights, network.embedding, encoders.skip_factor)
+    tokens = _embed(encoders, graph.tokens(planes), weights, network.embedding)
     for layer in weights.encoders:
         tokens = encoders.apply(tokens, layer)
     return tokens
@@ -89,7 +94,8 @@ def encoder_epsilon(network: Message) -> float:
     return EPSILON if network.embedding == DENSE_EMBEDDING else OLD_EPSILON
 
 
-def _embed(graph: Layers, tokens: Flow, weights: Message, kind: int, skip_factor: float) -> Flow:
+def _embed(encoders: Encoders, tokens: Flow, weights: Message, kind: int) -> Flow:
+    graph = encoders.graph
     if kind == MAP_EMBEDDING:
         tokens = _embed_with_map(graph, tokens, weights)
     elif kind == DENSE_EMBEDDING:
@@ -103,7 +109,7 @@ def _embed(graph: Layers, tokens: Flow, weights: Message, kind: int, skip_factor
         if gate.data:
             tokens = _by_square(graph, operator, tokens, values(gate).reshape(tokens.width, 64).T)
     if kind == DENSE_EMBEDDING:
-        tokens = _feed_forward(graph, tokens, weights.embedding_ffn, 0, skip_factor)
+        tokens = encoders.feed_forward(tokens, weights.embedding_ffn)
         tokens = graph.normalise(tokens, weights, "embedding_ffn", EPSILON)
     return tokens
 
@@ -129,8 +135,3 @@ def _append_summary(graph: Layers, tokens: Flow, weights: Message) -> Flow:
 def _by_square(graph: Layers, operator: str, tokens: Flow, operand: Array) -> Flow:
     name = graph.node(operator, graph.reshape(tokens.name, -1, 64, tokens.width), operand)
     return Flow(graph.reshape(name, -1, tokens.width), tokens.width)
-
-
-def _feed_forward(graph: Layers, tokens: Flow, ffn: Message, activation: int, scale: float) -> Flow:
-    hidden = graph.activate(graph.dense(tokens, ffn, "first"), activation)
-    return graph.add(tokens, graph.dense(hidden, ffn, "second", scale=scale))

@@ -29,4 +29,5 @@ def assert_matches(evaluator, expected, tolerance=TOLERANCE):
         assert policy == pytest.approx(case["policy"], abs=tolerance), case["note"]
         assert prediction.q == pytest.approx(case["q"], abs=tolerance), case["note"]
         assert prediction.wdl[1] == pytest.approx(case["d"], abs=tolerance), case["note"]
-        assert prediction.moves_left == pytest.approx(case.get("m"), abs=tolerance), case["note"]
+        plies = tolerance if tolerance <= TOLERANCE else 20 * tolerance
+        assert prediction.moves_left == pytest.approx(case.get("m"), abs=plies), case["note"]

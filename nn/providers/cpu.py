@@ -1,36 +1,25 @@
 """The CPU provider. Each thread runs its own batch on one core, and all share the weights."""
 
 from collections.abc import Hashable
+from pathlib import Path
 from typing import Any
-
-import onnxruntime
 
 from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
 from batchmate.nn import slots
-from batchmate.nn.network import Network
+from batchmate.nn.network import Network, cause
+from batchmate.nn.providers.backend import ProviderList, Runtime, open_runtime, session_options
 from batchmate.nn.session import Session
 
+CPU: ProviderList = [("CPUExecutionProvider", {})]
 MAX_BINDINGS = 2048
 
 
-def open_on_cpu(network: Network) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    options.enable_mem_pattern = not network.encoding.varying_shapes
-    try:
-        return onnxruntime.InferenceSession(
-            network.source, options, ["CPUExecutionProvider"], enable_fallback=False
-        )
-    except Exception as error:
-        raise ModelError(f"{network.path}: {' '.join(str(error).split())}") from None
-
-
 class CpuSession(Session):
-    def __init__(self, network: Network, runtime: Any, capacity: int) -> None:
+    def __init__(self, network: Network, runtime: Runtime, capacity: int) -> None:
         super().__init__(network.new_batch(capacity))
         self._network, self._runtime = network, runtime
+        self._least_rows = network.fixed_batch_size or 0
         self._bindings: dict[Hashable, Any] = {}
 
     def warm_up(self) -> None:
@@ -40,14 +29,16 @@ class CpuSession(Session):
         slots.clear(self.batch)
 
     def run(self) -> None:
-        rows = self.batch.size
-        if not rows:
+        batch = self.batch
+        if not batch.size:
             return
-        key = self.batch.prepare(rows)
+        rows = self._least_rows or batch.size
+        key = batch.prepare(rows)
         try:
             self._runtime.run_with_iobinding(self._bindings.get(key) or self._bind(key, rows))
         except Exception as error:
-            raise ModelError(f"{self._network.path}: {' '.join(str(error).split())}") from None
+            path = self._network.path
+            raise ModelError(f"{path}: {cause(error, path)}") from None
 
     def _bind(self, key: Hashable, rows: int) -> Any:
         if len(self._bindings) == MAX_BINDINGS:
@@ -59,3 +50,16 @@ class CpuSession(Session):
             bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
         self._bindings[key] = binding
         return binding
+
+
+def open_cpu_runtime(network: Network, source: Path | bytes) -> Runtime:
+    options = session_options()
+    # A plan of memory is kept for every shape ever seen.
+    options.enable_mem_pattern = not network.encoding.varying_shapes
+    return open_runtime(source, CPU, options)
+
+
+def open_cpu_session(network: Network, source: Path | bytes | None = None) -> CpuSession:
+    """One session by itself, on the network's own model or on one derived from it."""
+    runtime = open_cpu_runtime(network, source or network.source)
+    return CpuSession(network, runtime, network.fixed_batch_size or network.encoding.cpu_batch_size)

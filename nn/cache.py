@@ -1,0 +1,68 @@
+"""Results that are slow to get, kept from one process to the next.
+
+Anything here may be deleted at any time, and a folder that cannot be written only costs time.
+"""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from batchmate.common.files import atomic_write, cache_folder
+
+FORMAT_VERSION = 1  # Raise it when a graph, an encoding or a stored value changes.
+MAX_MODEL_BYTES = 8 << 30
+
+
+def key(*parts: object) -> str:
+    return hashlib.sha256(repr((FORMAT_VERSION, *parts)).encode()).hexdigest()[:24]
+
+
+def cached_model(name: str, make: Callable[[], bytes]) -> Path | bytes:
+    """The path of a derived ONNX model, or its bytes if they cannot be stored."""
+    folder = cache_folder() / "models"
+    # The length is part of the name, so a file that was cut short is never taken.
+    with contextlib.suppress(OSError):
+        for path in folder.glob(f"{name}-*.onnx"):
+            if path.name == f"{name}-{path.stat().st_size}.onnx":
+                with contextlib.suppress(OSError):
+                    path.touch()
+                return path
+    content = make()
+    path = folder / f"{name}-{len(content)}.onnx"
+    if not _store(path, content):
+        return content
+    _drop_least_used(folder)
+    return path
+
+
+def remembered(name: str, compute: Callable[[], Any]) -> Any:
+    """A value that JSON can hold."""
+    path = cache_folder() / "results" / f"{name}.json"
+    with contextlib.suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    value = compute()
+    _store(path, json.dumps(value).encode())
+    return value
+
+
+def _store(path: Path, content: bytes) -> bool:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(content)
+    except OSError:
+        return False
+    return True
+
+
+def _drop_least_used(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        newest, *older = sorted(folder.iterdir(), key=lambda file: -file.stat().st_mtime)
+        total = newest.stat().st_size
+        for file in older:
+            total += file.stat().st_size
+            if total > MAX_MODEL_BYTES:
+                file.unlink()

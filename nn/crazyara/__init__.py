@@ -1,0 +1,1 @@
+"""CrazyAra's networks for chess, also called ClassicAra's."""

@@ -1,0 +1,1 @@
+"""Quantizes a network to 8-bit integers, for speed on the CPU."""

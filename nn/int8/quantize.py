@@ -1,0 +1,70 @@
+"""From a network in fp32 to one in int8, with a measure of what was lost."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx
+import onnxruntime
+from threadpoolctl import threadpool_limits
+
+from batchmate.board.game import Game
+from batchmate.common.errors import ModelError, OptionError
+from batchmate.nn.answers import ask
+from batchmate.nn.int8.accuracy import ACCURACY_KEY, Accuracy, compare
+from batchmate.nn.int8.calibration import calibrate
+from batchmate.nn.int8.graph import IntegerGraph
+from batchmate.nn.int8.layers import find_layers
+from batchmate.nn.int8.sample_games import sample_positions
+from batchmate.nn.network import Network
+from batchmate.nn.precision import parse_model
+from batchmate.nn.providers.backend import open_runtime, session_options
+from batchmate.nn.providers.cpu import CPU, open_cpu_session
+from batchmate.nn.rewriting import Rewriter
+
+POSITIONS = 2000
+LEAST_POSITIONS = 20
+BARE_FEN_INTERVAL = 8  # Some positions calibrate a second time, without their history.
+
+# Counters at values that games seldom reach, and that the input must still be able to hold.
+LATE_POSITION = Game("8/5k2/3r4/8/8/2R5/4K3/8 b - - 100 300")
+
+
+def quantize(network: Network, games: Sequence[Game] | None = None) -> tuple[bytes, Accuracy]:
+    """The first half of the positions calibrates, and the second measures.
+
+    By default they come from games that the network plays against itself.
+    """
+    if network.signature.precision == "int8" or network.encoding.varying_shapes:
+        raise ModelError(f"this network runs in {network.signature.precision} only")
+    exact = open_cpu_session(network)
+    games = sample_positions(exact, POSITIONS) if games is None else games
+    games = [game for game in games if game.legal_moves()]
+    if len(games) < LEAST_POSITIONS:
+        raise OptionError(
+            f"calibration needs {LEAST_POSITIONS} positions or more, got {len(games)}"
+        )
+    seen, unseen = games[: len(games) // 2], games[len(games) // 2 :]
+    graph = Rewriter(_simplified(network))
+    layers = find_layers(graph)
+    if not layers:
+        raise ModelError("it has no layer that int8 would make faster")
+    bare = [Game(game.fen(), chess960=game.chess960) for game in seen[::BARE_FEN_INTERVAL]]
+    with threadpool_limits(1):  # On a busy machine, NumPy's threads spend their time waiting.
+        statistics = calibrate(network, graph.model, layers, [LATE_POSITION, *seen, *bare])
+        model = IntegerGraph(graph, layers, statistics).build()
+    rounded = open_cpu_session(network, model.SerializeToString())
+    accuracy = compare(ask(exact, unseen), ask(rounded, unseen))
+    onnx.helper.set_model_props(model, {**network.metadata, ACCURACY_KEY: str(accuracy)})
+    return model.SerializeToString(), accuracy
+
+
+def _simplified(network: Network) -> onnx.ModelProto:
+    """With constants and batch normalisation folded in, and still in standard operators."""
+    options = session_options()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "simplified.onnx")
+        options.optimized_model_filepath = str(path)
+        open_runtime(network.source, CPU, options)
+        return parse_model(path)

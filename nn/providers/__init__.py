@@ -1,0 +1,1 @@
+"""Runs a network on TensorRT, CUDA or the CPU, through ONNX Runtime."""

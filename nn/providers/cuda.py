@@ -1,0 +1,72 @@
+"""The CUDA provider, and the batch size that suits a card."""
+
+from functools import partial
+
+from batchmate.common.errors import ModelError
+from batchmate.nn import cache
+from batchmate.nn.answers import batch_seconds
+from batchmate.nn.network import Network
+from batchmate.nn.providers import backend
+from batchmate.nn.providers.backend import Runtime
+from batchmate.nn.providers.driver import Card
+from batchmate.nn.providers.gpu_session import GpuSession
+
+TRIAL_SIZES = (16, 32, 64, 128, 256, 512)
+LEAST_GAIN = 1.1  # A larger batch searches worse, so doubling it has to bring this much more speed.
+MAX_BATCH_SECONDS = 0.02  # Two batches are in flight, and `stop` is to be answered in 50 ms.
+TRIAL_SECONDS = 0.05
+
+# How ONNX Runtime's arena, CUDA, cuBLAS and cuDNN, and TensorRT say it.
+_OUT_OF_MEMORY = ("failed to allocate memory", "out of memory", "alloc_failed", "outofmemory")
+
+
+def provider_options(card: Card, *, graphs: bool) -> dict[str, str]:
+    return {
+        "device_id": str(card.index),
+        "enable_cuda_graph": str(int(graphs)),
+        # Several runtimes share the card, and by default each doubles its arena when it grows.
+        "arena_extend_strategy": "kSameAsRequested",
+    }
+
+
+def open_runtime(network: Network, card: Card, precision: str, graphs: bool, size: int) -> Runtime:
+    options = backend.session_options()
+    # With the shape known, nodes that compute shapes on the CPU fold away; they would bar a graph.
+    axis = network.inputs[0].shape[0]
+    if isinstance(axis, str):
+        options.add_free_dimension_override_by_name(axis, size)
+    source = backend.in_fp16(network) if precision == "fp16" else network.source
+    providers = [("CUDAExecutionProvider", provider_options(card, graphs=graphs))]
+    return backend.open_runtime(source, providers, options)
+
+
+def is_out_of_memory(error: ModelError) -> bool:
+    return any(words in str(error).lower() for words in _OUT_OF_MEMORY)
+
+
+def best_batch_size(network: Network, card: Card, precision: str, graphs: bool) -> int:
+    name = cache.key(network.digest, card.name, precision, graphs, "batch size")
+    return int(
+        cache.remembered(name, lambda: _measure_batch_size(network, card, precision, graphs))
+    )
+
+
+def _measure_batch_size(network: Network, card: Card, precision: str, graphs: bool) -> int:
+    def trial(size: int) -> float:
+        opener = partial(open_runtime, network, card, precision, graphs)
+        session = GpuSession(network, card, [size], opener, prove=lambda _: None)
+        session.warm_up()
+        return batch_seconds(session, size, TRIAL_SECONDS)
+
+    best_size, best_rate = TRIAL_SIZES[0], 0.0
+    for size in TRIAL_SIZES:
+        try:
+            seconds = trial(size)
+        except ModelError as error:
+            if is_out_of_memory(error):
+                break
+            raise
+        if size / seconds < LEAST_GAIN * best_rate or seconds > MAX_BATCH_SECONDS:
+            break
+        best_size, best_rate = size, size / seconds
+    return best_size

@@ -1,0 +1,228 @@
+"""All that the GPU providers do around ONNX Runtime, on a fake card."""
+
+import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import chess
+import numpy as np
+import pytest
+
+from batchmate import Evaluator
+from batchmate.board.game import Game
+from batchmate.common.errors import ModelError
+from batchmate.nn.answers import ask
+from batchmate.nn.doctor import diagnose
+from batchmate.nn.providers import cuda, libraries, self_check
+from batchmate.nn.providers.gpu_session import CaptureGate
+from tests.nn.crazyara_models import write_model
+from tests.nn.fake_gpu import OUT_OF_MEMORY, FakeRuntime
+from tests.nn.reference import assert_matches, cases
+
+
+def open_with_notices(model, **settings):
+    notices = []
+    return Evaluator(model, **{"batch_size": 16, **settings}, report=notices.append), notices
+
+
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+def test_answers_match_lc0_through_device_buffers(gpu, tiny, provider):
+    with Evaluator(tiny, provider=provider, precision="fp32", batch_size=16) as evaluator:
+        assert (evaluator.provider, evaluator.precision) == (provider, "fp32")
+        assert_matches(evaluator, cases(tiny.parent, tiny.name))
+
+
+def test_batches_are_padded_to_a_few_sizes_in_the_same_buffers(gpu, tiny):
+    session = Evaluator(tiny, provider="cuda", batch_size=64).sessions(1)[0]
+    session.warm_up()
+    gpu.rows_run.clear()
+    allocations = gpu.driver.allocations
+    values = [ask(session, [Game()] * count)[-1].q for count in (1, 4, 5, 16, 17, 64, 2)]
+    assert gpu.rows_run == [4, 4, 16, 16, 64, 64, 4]
+    assert values == pytest.approx([values[0]] * 7, abs=1e-3)
+    assert gpu.driver.allocations == allocations
+
+
+def test_a_fixed_batch_file_runs_at_its_one_size(gpu, tmp_path):
+    path = write_model(tmp_path / "model-bsize-16.onnx", batch=16)
+    with Evaluator(path, provider="tensorrt", batch_size=64) as evaluator:
+        evaluator.evaluate(chess.Board())
+        assert (evaluator.batch_size, set(gpu.rows_run)) == (16, {16})
+
+
+def test_each_card_has_two_batches_in_flight(gpu, tiny):
+    opened = []
+    gpu.on_open = lambda runtime: opened.append(runtime.options["device_id"])
+    evaluator = Evaluator(tiny, provider="cuda", batch_size=4, devices=[1, 0])
+    assert len(evaluator.sessions(7)) == 4
+    assert opened == ["1", "0", "1", "0"]
+    assert "devices: 1: Other RTX, 0: Fake RTX" in evaluator.describe()
+    with pytest.raises(ModelError, match="no device 2; the cards are 0: Fake RTX"):
+        Evaluator(tiny, provider="cuda", devices=[2])
+
+
+def test_closing_frees_the_card(gpu, tiny):
+    with Evaluator(tiny, provider="cuda", batch_size=4) as evaluator:
+        evaluator.evaluate(chess.Board())
+        assert gpu.driver.memory
+    gc.collect()
+    assert not (gpu.driver.memory or gpu.driver.pinned or gpu.driver.queues)
+
+
+def test_auto_plays_on_cuda_until_an_engine_is_prepared(gpu, tiny):
+    evaluator, notices = open_with_notices(tiny)
+    assert (evaluator.provider, evaluator.precision, gpu.builds) == ("cuda", "fp16", [])
+    assert f'no engine yet; to build one: batchmate model prepare "{tiny}"' in notices[0]
+    Evaluator(tiny, provider="tensorrt", batch_size=16)
+    evaluator, notices = open_with_notices(tiny, batch_size=0)
+    assert (evaluator.provider, evaluator.batch_size, notices) == ("tensorrt", 16, [])
+    assert len(gpu.builds) == 1
+
+
+def make_nan(runtime, binding):
+    binding.outputs[0][:] = np.nan
+
+
+def make_wrong(runtime, binding):
+    binding.outputs[0][-1] *= -1
+
+
+def make_stale(runtime, binding):
+    binding.outputs[1][:] = 0.25
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [(make_nan, "NaN"), (make_wrong, "differs from the CPU's"), (make_stale, "the same value")],
+)
+def test_a_failed_self_check_steps_down_and_says_so(gpu, tiny, fault, words):
+    gpu.on_run = lambda runtime, binding: runtime.fp16 and fault(runtime, binding)
+    evaluator, notices = open_with_notices(tiny, provider="cuda")
+    assert (evaluator.provider, evaluator.precision) == ("cuda", "fp32")
+    assert "trying cuda in fp32" in notices[-1] and words in notices[-1]
+    with pytest.raises(ModelError, match=words):
+        Evaluator(tiny, provider="cuda", precision="fp16", batch_size=4)
+
+    gpu.on_run = fault
+    evaluator, notices = open_with_notices(tiny)
+    assert evaluator.provider == "cpu"
+    assert notices[-1].startswith("cuda cannot be used") and words in notices[-1]
+
+
+def test_a_graph_that_cannot_be_captured_is_done_without(gpu, tiny):
+    def refuse(runtime):
+        if runtime.graphs:
+            raise RuntimeError("This session cannot use the graph capture feature")
+
+    gpu.on_open = refuse
+    evaluator, notices = open_with_notices(tiny, provider="cuda")
+    assert evaluator.precision == "fp16" and "CUDA graphs: off" in evaluator.describe()[-1]
+    assert "graph capture" in notices[0]
+
+
+def test_a_silent_fall_back_to_the_cpu_is_an_error(gpu, tiny, monkeypatch):
+    monkeypatch.setattr(FakeRuntime, "get_providers", lambda self: ["CPUExecutionProvider"])
+    with pytest.raises(ModelError, match=r"cuda cannot be used: .*could not start its CUDA"):
+        Evaluator(tiny, provider="cuda", batch_size=4)
+
+
+def test_the_batch_shrinks_when_memory_runs_out(gpu, tiny):
+    def limit(runtime, binding):
+        if binding.rows > 8:
+            raise RuntimeError(OUT_OF_MEMORY)
+
+    gpu.on_run = limit
+    evaluator, notices = open_with_notices(tiny, provider="cuda", batch_size=32)
+    assert (evaluator.batch_size, evaluator.precision) == (8, "fp16")
+    assert notices[-1] == "out of GPU memory, so trying a batch size of 8"
+
+
+def test_an_error_in_mid_run_is_one_line_and_the_session_recovers(gpu, tiny):
+    def fail(runtime, binding):
+        raise RuntimeError("CUDA failure 719:\n unspecified launch failure")
+
+    session = Evaluator(tiny, provider="cuda", batch_size=4).sessions(1)[0]
+    session.warm_up()
+    before, working, gpu.on_run = ask(session, [Game()])[0].q, gpu.on_run, fail
+    with pytest.raises(ModelError, match=r"tinygyal-8\.pb: CUDA failure 719: unspecified"):
+        ask(session, [Game()])
+    gpu.on_run = working
+    assert ask(session, [Game()])[0].q == before
+
+
+def test_a_later_session_proves_itself_too(gpu, tiny):
+    evaluator = Evaluator(tiny, provider="cuda", batch_size=4)
+    evaluator.sessions(1)
+    gpu.on_run = make_wrong
+    with pytest.raises(ModelError, match="differs from the CPU's"):
+        evaluator.sessions(1)[0].warm_up()
+
+
+def test_the_cpus_answers_are_remembered(gpu, tiny, monkeypatch):
+    Evaluator(tiny, provider="cuda", batch_size=4)
+    monkeypatch.setattr(self_check, "open_cpu_session", lambda network: pytest.fail("asked again"))
+    assert Evaluator(tiny, provider="cuda", batch_size=4).provider == "cuda"
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        (lambda size: max(0.001, size / 64_000), 64),  # full from 64 on
+        (lambda size: 0.015 + size / 8_000, 32),  # still gaining, but too slow to stop
+    ],
+)
+def test_the_batch_size_is_measured_once(gpu, tiny, monkeypatch, seconds, expected):
+    monkeypatch.setattr(cuda, "batch_seconds", lambda session, size, duration: seconds(size))
+    assert Evaluator(tiny, provider="cuda").batch_size == expected
+    monkeypatch.setattr(cuda, "batch_seconds", lambda *arguments: pytest.fail("measured again"))
+    assert Evaluator(tiny, provider="cuda").batch_size == expected
+
+
+def test_int8_keeps_to_the_cpu(gpu, tiny):
+    with pytest.raises(ModelError, match="cuda cannot be used: int8 runs on the CPU alone"):
+        Evaluator(tiny, provider="cuda", precision="int8")
+
+
+@pytest.mark.parametrize(
+    ("capability", "version", "packages"),
+    [
+        ((6, 1), 13000, '"onnxruntime-gpu[cuda,cudnn]==1.26.0" "nvidia-cudnn-cu12<9.11"'),
+        ((8, 6), 12040, '"onnxruntime-gpu[cuda,cudnn]==1.26.0"'),
+    ],
+)
+def test_old_cards_and_drivers_are_sent_to_cuda_12(gpu, tiny, capability, version, packages):
+    gpu.driver.cards, gpu.driver.version = [("Old", capability)], version
+    finding = diagnose(tiny, "auto", 4, print).providers["cuda"]
+    assert (finding.works, finding.install) == (False, f"pip install {packages}")
+    assert "too old for CUDA 13" in finding.error
+
+
+def test_pascal_runs_in_fp32(gpu, tiny, monkeypatch):
+    gpu.driver.cards = [("GTX 1080", (6, 1))]
+    monkeypatch.setattr(libraries, "cuda_major", lambda: 12)
+    evaluator, notices = open_with_notices(tiny)
+    assert (evaluator.provider, evaluator.precision) == ("cuda", "fp32")
+    assert "RTX 20" in notices[0]
+
+
+def test_doctor_times_each_working_provider(gpu, tiny):
+    diagnosis = diagnose(tiny, "auto", 16, print)
+    assert all(finding.works for finding in diagnosis.providers.values())
+    assert list(diagnosis.providers["tensorrt"].positions_per_second) == [4, 16]
+    assert diagnosis.cards[0] == "0: Fake RTX, compute capability 8.6"
+
+
+def test_a_capture_waits_for_runs_and_keeps_them_out():
+    gate, inside, overlaps = CaptureGate(), [], []
+
+    def visit(role):
+        for _ in range(100):
+            with getattr(gate, role)():
+                inside.append(role)
+                threading.Event().wait(1e-4)
+                overlaps.append(tuple(inside))
+                inside.remove(role)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(visit, ["shared", "shared", "alone", "alone"]))
+    assert {roles for roles in overlaps if "alone" in roles} == {("alone",)}
