@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+NETWORK ?= ../shared/data/networks/maia-1900.pb.gz
 BIN := $(VENV)/bin
 LAYERS := common board nn search engine uci arena data training model
 DEV := .[dev,train]
@@ -7,7 +8,7 @@ CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # cython-lint looks for pycodestyle on the PATH.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run build test lint format clean
+.PHONY: run build test test-gpu lint format clean
 
 # Set-up reports on stderr, so that stdout carries nothing but UCI.
 run: build
@@ -18,6 +19,11 @@ build: $(VENV)/.built
 test: $(VENV)/.installed-dev
 	@$(MAKE) --no-print-directory build
 	$(BIN)/python -m pytest $(ARGS)
+
+# Needs an NVIDIA card, and the extra `tensorrt` in the environment.
+test-gpu: build $(VENV)/.installed-dev
+	BATCHMATE_REQUIRE_GPU=1 $(BIN)/python -m pytest -m gpu tests/nn $(ARGS)
+	$(BIN)/python -m benchmarks.inference $(NETWORK) --provider cuda tensorrt
 
 # mypy and import-linter need the folders laid out as they are imported.
 lint: $(VENV)/.installed-dev

@@ -1,6 +1,7 @@
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport isfinite
-from libc.string cimport memcpy
 
+from batchmate.board.bitboards cimport pop_square
 from batchmate.board.position cimport MAX_MOVES
 
 import math
@@ -9,18 +10,6 @@ import numpy as np
 
 cdef enum:
     PAGE_BYTES = 4096
-
-cdef float RANK_CELLS[256][8]
-
-
-cdef void fill_rank_cells() noexcept:
-    cdef int squares, file
-    for squares in range(256):
-        for file in range(8):
-            RANK_CELLS[squares][file] = squares >> file & 1
-
-
-fill_rank_cells()
 
 
 cdef object own_pages(tuple shape):
@@ -36,10 +25,16 @@ cdef class PlaneBatch(Batch):
         cdef float[:, :, :, ::1] cells = own_pages((capacity, plane_count, 8, 8))
         super().__init__(capacity)
         self.buffers = {planes: cells.base}
-        self.planes, self.plane_count = &cells[0, 0, 0, 0], plane_count
+        self.cells, self.plane_count = &cells[0, 0, 0, 0], plane_count
         self.policy, self.policy_size = self.new_output(policy, policy_size), policy_size
         self.labels = np.zeros((capacity, MAX_MOVES), np.uint16)
         self.move_counts = np.zeros(capacity, np.intc)
+        self.stored = <Plane*>PyMem_Calloc(capacity * plane_count, sizeof(Plane))
+        if not self.stored:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.stored)
 
     def tensors(self, int rows):
         return {name: buffer[:rows] for name, buffer in self.buffers.items()}
@@ -52,13 +47,15 @@ cdef class PlaneBatch(Batch):
         self.buffers[name] = values.base
         return &values[0, 0]
 
-    cdef int claim(self, int count) noexcept nogil:
+    cdef int store(self, const Plane* planes, int count) noexcept nogil:
+        cdef size_t first = <size_t>self.size * self.plane_count
+        cdef int index
+        for index in range(self.plane_count):
+            update(self.cells + 64 * (first + index), self.stored[first + index], planes[index])
+            self.stored[first + index] = planes[index]
         self.move_counts[self.size] = count
         self.size += 1
         return self.size - 1
-
-    cdef float* planes_of(self, int slot) noexcept nogil:
-        return self.planes + <size_t>slot * self.plane_count * 64
 
     cdef bint read_logits(self, int slot, float* logits) noexcept nogil:
         cdef const float* policy = self.policy + <size_t>slot * self.policy_size
@@ -70,18 +67,19 @@ cdef class PlaneBatch(Batch):
         return isfinite(total)
 
 
-cdef float* put_squares(float* plane, Bitboard squares) noexcept nogil:
-    cdef int rank
-    for rank in range(8):
-        memcpy(plane + 8 * rank, RANK_CELLS[squares >> 8 * rank & 255], 8 * sizeof(float))
-    return plane + 64
-
-
-cdef float* put_value(float* plane, float value) noexcept nogil:
+cdef inline void update(float* cells, Plane old, Plane new) noexcept nogil:
+    """A large batch does not fit the CPU's cache, so only the cells that change are touched."""
+    cdef Bitboard changed = old.squares ^ new.squares
     cdef int square
-    for square in range(64):
-        plane[square] = value
-    return plane + 64
+    if old.value != new.value:
+        changed = old.squares | new.squares
+    if changed == EVERY_SQUARE and (new.squares == EVERY_SQUARE or not new.squares):
+        for square in range(64):
+            cells[square] = new.value if new.squares else 0
+        return
+    while changed:
+        square = pop_square(&changed)
+        cells[square] = new.value * (new.squares >> square & 1)
 
 
 cdef uint64_t history_key(const Position* position, int repetitions) noexcept nogil:

@@ -23,7 +23,15 @@ from batchmate.board.position cimport (
     promoted_type,
 )
 from batchmate.nn.batch cimport Evaluation
-from batchmate.nn.planes cimport PlaneBatch, history_key, put_squares, put_value, seen_by
+from batchmate.nn.planes cimport (
+    MAX_PLANES,
+    Plane,
+    PlaneBatch,
+    history_key,
+    put_squares,
+    put_value,
+    seen_by,
+)
 
 from batchmate.nn.crazyara.policy import FLAT_SIZE, flat_labels, map_labels
 
@@ -70,8 +78,9 @@ cdef class CrazyAraBatch(PlaneBatch):
     cdef int add(self, const Position* line, int length, const Move* moves,
                  int count) noexcept nogil:
         cdef const Position* now = &line[length - 1]
-        cdef int index, slot = self.claim(count)
-        cdef float* plane = put_pieces(self.planes_of(slot), now)
+        cdef Plane planes[MAX_PLANES]
+        cdef int index, slot
+        cdef Plane* plane = put_pieces(planes, now)
         if self.plane_count == VERSION_1_0:
             put_version_1(plane, line, length, self.chess960)
         elif self.plane_count == VERSION_3_0:
@@ -81,6 +90,7 @@ cdef class CrazyAraBatch(PlaneBatch):
             plane = put_mobility(plane, now, moves, count, self.chess960)
             if self.plane_count == VERSION_2_8:
                 put_material(plane, now, False)
+        slot = self.store(planes, count)
         for index in range(count):
             self.labels[slot, index] = self.label(moves[index], 56 * now.mover)
         return slot
@@ -107,7 +117,7 @@ cdef class CrazyAraBatch(PlaneBatch):
         return history_key(&line[length - 1], count_repeats(line, length)) ^ self.chess960
 
 
-cdef void put_version_1(float* plane, const Position* line, int length,
+cdef void put_version_1(Plane* plane, const Position* line, int length,
                         bint chess960) noexcept nogil:
     cdef const Position* now = &line[length - 1]
     plane = put_repeats(plane, line, length)
@@ -120,7 +130,7 @@ cdef void put_version_1(float* plane, const Position* line, int length,
     put_past_moves(plane, line, length, 8, chess960)
 
 
-cdef float* put_version_2(float* plane, const Position* line, int length,
+cdef Plane* put_version_2(Plane* plane, const Position* line, int length,
                           bint chess960) noexcept nogil:
     cdef const Position* now = &line[length - 1]
     plane = put_square(plane, now.mover, now.en_passant)
@@ -130,7 +140,7 @@ cdef float* put_version_2(float* plane, const Position* line, int length,
     return put_features(plane, now)
 
 
-cdef void put_version_3(float* plane, const Position* line, int length,
+cdef void put_version_3(Plane* plane, const Position* line, int length,
                         bint chess960) noexcept nogil:
     cdef const Position* now = &line[length - 1]
     plane = put_repeats(plane, line, length)
@@ -161,16 +171,16 @@ cdef int count_repeats(const Position* line, int length) noexcept nogil:
     return count
 
 
-cdef float* put_repeats(float* plane, const Position* line, int length) noexcept nogil:
+cdef Plane* put_repeats(Plane* plane, const Position* line, int length) noexcept nogil:
     cdef int repeats = count_repeats(line, length)
     return put_value(put_value(plane, repeats >= 1), repeats >= 2)
 
 
-cdef float* put_square(float* plane, int us, int square) noexcept nogil:
+cdef Plane* put_square(Plane* plane, int us, int square) noexcept nogil:
     return put_squares(plane, 0 if square == NO_SQUARE else seen_by(us, bit(square)))
 
 
-cdef float* put_pieces(float* plane, const Position* now) noexcept nogil:
+cdef Plane* put_pieces(Plane* plane, const Position* now) noexcept nogil:
     cdef int side, piece_type, us = now.mover
     for side in range(2):
         for piece_type in range(6):
@@ -178,7 +188,7 @@ cdef float* put_pieces(float* plane, const Position* now) noexcept nogil:
     return plane
 
 
-cdef float* put_castling(float* plane, const Position* now) noexcept nogil:
+cdef Plane* put_castling(Plane* plane, const Position* now) noexcept nogil:
     cdef Bitboard rooks, before_king
     cdef int side
     for side in range(2):
@@ -189,7 +199,7 @@ cdef float* put_castling(float* plane, const Position* now) noexcept nogil:
     return plane
 
 
-cdef float* put_past_moves(float* plane, const Position* line, int length, int plies,
+cdef Plane* put_past_moves(Plane* plane, const Position* line, int length, int plies,
                            bint chess960) noexcept nogil:
     cdef int back, us = line[length - 1].mover
     cdef Move move
@@ -200,7 +210,7 @@ cdef float* put_past_moves(float* plane, const Position* line, int length, int p
     return plane
 
 
-cdef float* put_features(float* plane, const Position* now) noexcept nogil:
+cdef Plane* put_features(Plane* plane, const Position* now) noexcept nogil:
     cdef int us = now.mover
     plane = put_squares(plane, seen_by(us, now.by_color[us]))
     plane = put_squares(plane, seen_by(us, now.by_color[us ^ 1]))
@@ -212,7 +222,7 @@ cdef float* put_features(float* plane, const Position* now) noexcept nogil:
     return put_squares(plane, seen_by(us, now.checkers))
 
 
-cdef float* put_material(float* plane, const Position* now, bint less_theirs) noexcept nogil:
+cdef Plane* put_material(Plane* plane, const Position* now, bint less_theirs) noexcept nogil:
     cdef int piece_type, count
     for piece_type in range(KING):
         count = count_squares(pieces(now, now.mover, piece_type))
@@ -222,7 +232,7 @@ cdef float* put_material(float* plane, const Position* now, bint less_theirs) no
     return plane
 
 
-cdef float* put_mobility(float* plane, const Position* now, const Move* moves, int count,
+cdef Plane* put_mobility(Plane* plane, const Position* now, const Move* moves, int count,
                          bint chess960) noexcept nogil:
     """Where the checking moves start and end, and how many moves there are."""
     cdef Bitboard origins = 0, targets = 0

@@ -1,6 +1,7 @@
 """Recognises a CrazyAra network by the shapes of its tensors."""
 
 from functools import partial
+from typing import Any
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.crazyara.encoding import PLANE_COUNTS, CrazyAraBatch
@@ -34,7 +35,7 @@ def recognise(signature: Signature) -> Encoding | None:
         counts = ", ".join(map(str, PLANE_COUNTS))
         raise ModelError(f"a CrazyAra network for chess has {counts} planes of 8x8, not {planes}")
     present = {role: out[0] for role, out in OPTIONAL_OUTPUTS.items() if signature.output(*out)}
-    used = {"joined": present["joined"]} if "joined" in present else present
+    used: dict[str, Any] = {"joined": present["joined"]} if "joined" in present else present
     return Encoding(
         family="crazyara",
         new_batch=partial(

@@ -7,7 +7,7 @@ import onnx
 
 from batchmate.nn.int8.calibration import Statistics
 from batchmate.nn.int8.grids import Grid, input_grid, round_weights, value_grid
-from batchmate.nn.int8.layers import Layer
+from batchmate.nn.int8.layers import Layer, raw_values
 from batchmate.nn.rewriting import Rewriter, attributes
 
 ONE = np.float32(1)  # The operators take one scale for a tensor, so ours are applied around them.
@@ -20,6 +20,7 @@ class IntegerGraph:
         self._graph, self._statistics = graph, statistics
         self._layers = {layer.node.output[0]: layer for layer in layers}
         self._absorbed = {layer.output for layer in layers if layer.relu}
+        self._raw = raw_values(graph)
         self._bytes: dict[str, str] = {}  # for a float tensor, its twin in bytes
 
     def build(self) -> onnx.ModelProto:
@@ -32,8 +33,7 @@ class IntegerGraph:
         return bool(layer) or node.output[0] in self._absorbed
 
     def _grid(self, name: str) -> Grid:
-        is_input = any(port.name == name for port in self._graph.model.graph.input)
-        return (input_grid if is_input else value_grid)(self._statistics[name])
+        return (input_grid if name in self._raw else value_grid)(self._statistics[name])
 
     def _input_bytes(self, layer: Layer, grid: Grid) -> str:
         if layer.input not in self._bytes:

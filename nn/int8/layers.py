@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from batchmate.nn.rewriting import Rewriter, attributes
 
 LEAST_WEIGHTS = 2048  # Below this, converting to integers and back costs more than it saves.
+_MOVERS = ("Concat", "Gather", "Reshape", "Slice", "Transpose")
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,34 @@ class Layer:
 
 
 def find_layers(graph: Rewriter) -> list[Layer]:
-    """The last layer of each head stays in floats: its errors would go straight to the result."""
-    layers = []
+    """The last layer of each head stays in floats: its errors would go straight to the result.
+
+    So does a dense layer on raw inputs, where a 50-move count of 100 stands beside zeros and ones.
+    """
+    layers, raw = [], raw_values(graph)
     feeds_a_layer: set[str] = set()
     for node in reversed(graph.nodes):
         layer = _as_layer(graph, node)
         is_inner = not feeds_a_layer.isdisjoint(node.output)
         if layer or is_inner:
             feeds_a_layer.update(node.input)
-        if layer and is_inner and _is_worthwhile(layer):
+        if (
+            layer
+            and is_inner
+            and _is_worthwhile(layer)
+            and (layer.is_convolution or layer.input not in raw)
+        ):
             layers.append(layer)
     return layers[::-1]
+
+
+def raw_values(graph: Rewriter) -> set[str]:
+    """The inputs, and what is made from them by moving numbers about."""
+    raw = {port.name for port in graph.model.graph.input}
+    for node in graph.nodes:
+        if node.op_type in _MOVERS and not raw.isdisjoint(node.input):
+            raw.update(node.output)
+    return raw
 
 
 def _is_worthwhile(layer: Layer) -> bool:

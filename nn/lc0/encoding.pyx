@@ -2,7 +2,6 @@
 
 from libc.math cimport isfinite
 from libc.stdint cimport uint16_t, uint64_t
-from libc.string cimport memset
 
 from batchmate.board.bitboards cimport (
     ATTACKS,
@@ -32,7 +31,7 @@ from batchmate.board.position cimport (
     promoted_type,
 )
 from batchmate.nn.batch cimport Evaluation
-from batchmate.nn.planes cimport PlaneBatch, history_key, put_squares, put_value
+from batchmate.nn.planes cimport MAX_PLANES, Plane, PlaneBatch, history_key, put_squares, put_value
 
 from batchmate.board.game import Game
 from batchmate.nn.lc0.policy import MOVES
@@ -79,14 +78,16 @@ cdef class Lc0Batch(PlaneBatch):
     cdef int add(self, const Position* line, int length, const Move* moves,
                  int count) noexcept nogil:
         cdef const Position* now = &line[length - 1]
-        cdef int index, slot = self.claim(count)
+        cdef Plane planes[MAX_PLANES]
+        cdef int index, slot
         cdef int view = REVERSE_RANKS if now.mover == BLACK else 0
-        cdef float* plane = self.planes_of(slot)
+        cdef Plane* plane = planes
         if self.canonical and not now.castling:
             view = canonical_view(now, view)
         plane = self.put_history(plane, line, length, view)
         plane = self.put_castling(plane, now, view)
         self.put_state(plane, now, view)
+        slot = self.store(planes, count)
         for index in range(count):
             self.labels[slot, index] = move_label(moves[index], view)
         return slot
@@ -104,11 +105,11 @@ cdef class Lc0Batch(PlaneBatch):
     cdef uint64_t cache_key(self, const Position* line, int length) noexcept nogil:
         return history_key(&line[length - 1], is_repeat(line, length - 1))
 
-    cdef float* put_history(self, float* plane, const Position* line, int length,
+    cdef Plane* put_history(self, Plane* plane, const Position* line, int length,
                             int view) noexcept nogil:
         cdef const Position* now = &line[length - 1]
         cdef const Position* past
-        cdef float* end = plane + HISTORY * SLOT_PLANES * 64
+        cdef Plane* end = plane + HISTORY * SLOT_PLANES
         cdef int index = length - 1  # below 0, slots are filled from the first position
         cdef bint repeat
         while plane < end:
@@ -125,10 +126,11 @@ cdef class Lc0Batch(PlaneBatch):
             if self.canonical and not past.rule50:
                 break
             index -= 1
-        memset(plane, 0, (end - plane) * sizeof(float))
+        while plane < end:
+            plane = put_squares(plane, 0)
         return end
 
-    cdef float* put_castling(self, float* plane, const Position* now, int view) noexcept nogil:
+    cdef Plane* put_castling(self, Plane* plane, const Position* now, int view) noexcept nogil:
         cdef int us = now.mover
         cdef Bitboard ours = now.castling & now.by_color[us], theirs = now.castling ^ ours
         cdef Bitboard long_side = (ours & (pieces(now, us, KING) - 1)
@@ -142,7 +144,7 @@ cdef class Lc0Batch(PlaneBatch):
         plane = put_squares(plane, viewed(now.castling ^ long_side, view))
         return put_value(put_value(plane, 0), 0)
 
-    cdef void put_state(self, float* plane, const Position* now, int view) noexcept nogil:
+    cdef void put_state(self, Plane* plane, const Position* now, int view) noexcept nogil:
         cdef Bitboard en_passant = 0
         if self.canonical:
             if has_en_passant_flag(now):
@@ -173,7 +175,7 @@ cdef bint is_repeat(const Position* line, int index) noexcept nogil:
     return False
 
 
-cdef float* put_pieces(float* plane, const Position* position, int us, int view,
+cdef Plane* put_pieces(Plane* plane, const Position* position, int us, int view,
                        bint before_double_push) noexcept nogil:
     cdef int side, piece_type
     cdef Bitboard squares

@@ -2,10 +2,11 @@ import gzip
 import json
 
 import chess
+import chess.engine
 import numpy as np
 import pytest
 
-from batchmate import Evaluator
+from batchmate import Engine, Evaluator
 from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
 from batchmate.nn import slots
@@ -22,8 +23,9 @@ def reference(shared):
 def filled_batch(path, reference):
     batch = load_network(path).new_batch(len(reference))
     games = [Game(case["fen"], case["moves"], chess960=case["chess960"]) for case in reference]
-    for buffer in batch.tensors(batch.capacity).values():
-        buffer[:] = 7  # what an earlier batch might have left
+    for game in reversed(games):  # Nothing of an earlier batch may show through.
+        slots.add_game(batch, game)
+    slots.clear(batch)
     return batch, [slots.add_game(batch, game) for game in games]
 
 
@@ -113,3 +115,43 @@ def test_a_folder_gives_the_file_for_the_batch_size(tmp_path):
 def test_other_variants_are_refused_by_name(tmp_path, planes, logits, words):
     with pytest.raises(ModelError, match=words):
         Evaluator(write_model(tmp_path / "model.onnx", planes=planes, logits=logits))
+
+
+def policy_index(board, move):
+    """The place of a move among the 4864, worked out afresh from CrazyAra's description."""
+    flip = 0 if board.turn else 56
+    origin, target = move.from_square ^ flip, move.to_square ^ flip
+    step = (target % 8 - origin % 8, target // 8 - origin // 8)
+    knight = [(1, 2), (2, 1), (2, -1), (1, -2), (-1, -2), (-2, -1), (-2, 1), (-1, 2)]
+    if move.promotion:
+        plane = 64 + 3 * (move.promotion - chess.KNIGHT) + step[0] + 1
+    elif step in knight:
+        plane = 56 + knight.index(step)
+    else:
+        eighths_from_north = round(np.arctan2(*np.sign(step)) / (np.pi / 4)) % 8
+        plane = 7 * eighths_from_north + max(map(abs, step)) - 1
+    return 64 * plane + origin
+
+
+def test_a_whole_game_in_which_each_prior_reaches_its_move(tmp_path):
+    logits = np.random.default_rng(0).permutation(4864) / 1000
+    logits[64 * 64 :] += 5  # promotions
+    logits[[964, 2756]] += 10  # castling
+    logits[8:56] += 4  # one step forward
+    path = write_model(tmp_path / "model.onnx", logits=logits)
+    board = chess.Board("r3k2r/pp3ppp/8/2p5/4P3/8/PPP3PP/R3K2R w KQkq - 0 1")
+    with Engine(path, provider="cpu") as engine, Evaluator(path, provider="cpu") as evaluator:
+        assert evaluator.describe()[1] == "inputs: data (batch_size, 39, 8, 8)"
+        while not board.is_game_over(claim_draw=True):
+            weights = {
+                move: np.exp(logits[policy_index(board, move)]) for move in board.legal_moves
+            }
+            priors = {move: weight / sum(weights.values()) for move, weight in weights.items()}
+            assert evaluator.evaluate(board).policy == pytest.approx(priors, rel=1e-4)
+            engine.new_game()
+            move = engine.play(board, chess.engine.Limit(nodes=1)).move
+            board.push(move)
+            # The tree keeps priors to about 2%, and the search sees a mate in one by itself.
+            assert priors[move] > 0.97 * max(priors.values()) or board.is_checkmate()
+    assert board.move_stack[0].uci() in ("e1g1", "e1c1")
+    assert any(move.promotion for move in board.move_stack)
