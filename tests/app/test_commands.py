@@ -14,7 +14,7 @@ def leaves(command, path=()):
         yield from leaves(child, (*path, name))
 
 
-@pytest.mark.parametrize("path", leaves(build_command()), ids=" ".join)
+@pytest.mark.parametrize("path", list(leaves(build_command())), ids=" ".join)
 def test_every_command_shows_an_example(path, capsys):
     command = build_command()
     with pytest.raises(typer.Exit), command.make_context("batchmate", [*path, "--help"]) as context:

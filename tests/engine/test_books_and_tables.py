@@ -81,7 +81,8 @@ def test_book_moves_are_drawn_by_weight(shared):
     with batchmate.Engine(options={"OwnBook": True, "BookFile": book}) as engine:
         results = [engine.play(chess.Board(), Limit(time=60)) for _ in range(100)]
         moves = [result.move.uci() for result in results]
-        assert {"d2d4", "e2e4"} <= set(moves) <= {"d2d4", "e2e4", "g1f3", "c2c4"}
+        # Each of these two holds 40% of the weight.
+        assert min(moves.count("d2d4"), moves.count("e2e4")) > 12
         assert engine.analyse(chess.Board(), Limit(nodes=500))["nodes"] == 500
         assert engine.play(chess.Board("8/8/8/4k3/8/8/8/KR6 w"), FEW).info["nodes"] == 20
 
