@@ -9,9 +9,12 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from multiprocessing.connection import Connection
-from multiprocessing.sharedctypes import Synchronized
+from multiprocessing.sharedctypes import SynchronizedArray
+from pathlib import Path
 
 from batchmate.common.errors import JobError
+
+FREE = -1
 
 
 def usable_cores() -> int:
@@ -25,8 +28,7 @@ def worker_pool(workers: int) -> Iterator[Executor]:
     """Work that is unfinished when the block ends is abandoned."""
     context = multiprocessing.get_context("spawn")
     lifeline, our_end = context.Pipe(duplex=False)
-    # With fewer workers than cores, the system knows better than we do which are free.
-    taken_cores = context.Value("i", 0) if workers == usable_cores() else None
+    taken_cores = context.Array("i", [FREE] * workers) if workers <= usable_cores() else None
     pool = ProcessPoolExecutor(workers, context, prepare_worker, (lifeline, taken_cores))
     try:
         yield pool
@@ -38,21 +40,27 @@ def worker_pool(workers: int) -> Iterator[Executor]:
         lifeline.close()
 
 
-def prepare_worker(lifeline: Connection, taken_cores: "Synchronized[int] | None") -> None:
+def prepare_worker(lifeline: Connection, taken_cores: "SynchronizedArray[int] | None") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
     threading.Thread(target=exit_when_cut, args=(lifeline,), daemon=True).start()
     if taken_cores is not None:
-        with taken_cores.get_lock():
-            index, taken_cores.value = taken_cores.value, taken_cores.value + 1
-        share_a_core_with_children(index)
-
-
-def share_a_core_with_children(index: int) -> None:
-    """Take turns with the teacher, so that its answer is read at once and not line by line."""
-    if sys.platform == "linux":
         with contextlib.suppress(OSError):
-            os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[index]])
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            share_a_core_with_children(taken_cores)
+
+
+def share_a_core_with_children(taken: "SynchronizedArray[int]") -> None:
+    """Take turns with the teacher, so that its answer is read at once and not line by line.
+
+    The core that the system has put us on is the likeliest to be free of other programs.
+    """
+    if sys.platform == "linux":
+        current = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[36])
+        with taken.get_lock():
+            free = os.sched_getaffinity(0) - set(taken[:])
+            core = current if current in free else min(free)
+            taken[taken[:].index(FREE)] = core
+        os.sched_setaffinity(0, [core])
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def exit_when_cut(lifeline: Connection) -> None:
