@@ -115,9 +115,9 @@ def test_figures_are_those_worked_out_position_by_position(shared, data):
     assert [entry["fen"] for entry in figures["worst"]] == [row["fen"] for row in rows[:3]]
 
 
-@pytest.mark.parametrize("name", ["maia-1900.pb.gz", "meangirl-8.onnx"])
+@pytest.mark.parametrize("name", ["maia-1900.pb.gz", "meangirl-8.onnx", None])
 def test_score_and_the_search_get_the_same_value(shared, data, name):
-    model, source = shared / "networks" / name, data / "a.binpack"
+    model, source = name and shared / "networks" / name, data / "a.binpack"
     listed = run(batchmate.Evaluator(model), source, limit=30, worst=30)["worst"]
     values = {entry["fen"]: entry["q"] for entry in listed}
     entries = entries_of(source)[:30]
