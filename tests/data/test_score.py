@@ -121,7 +121,8 @@ def test_score_and_the_search_get_the_same_value(shared, data, name):
     listed = run(batchmate.Evaluator(model), source, limit=30, worst=30)["worst"]
     values = {entry["fen"]: entry["q"] for entry in listed}
     entries = entries_of(source)[:30]
-    with batchmate.Engine(model) as engine:
+    # The search fades a value as the fifty-move counter rises, after the network has given it.
+    with batchmate.Engine(model, options={"Rule50Damping": "0"}) as engine:
         for board, (fen, _, label, _, _) in zip(boards_of(entries), entries, strict=True):
             if label != SKIP_SCORE:
                 engine.new_game()
