@@ -8,7 +8,7 @@ CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # cython-lint looks for pycodestyle on the PATH.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run build test test-gpu lint format clean
+.PHONY: run build test test-gpu sanitize lint format clean
 
 # Set-up reports on stderr, so that stdout carries nothing but UCI.
 run: build
@@ -24,6 +24,16 @@ test: $(VENV)/.installed-dev
 test-gpu: build $(VENV)/.installed-dev
 	BATCHMATE_REQUIRE_GPU=1 $(BIN)/python -m pytest -m gpu tests/nn $(ARGS)
 	$(BIN)/python -m benchmarks.inference $(NETWORK) --provider cuda tensorrt
+
+# Fuzzes and tests a second build, with bounds checks and AddressSanitizer. Needs Linux and GCC.
+FUZZ_SECONDS ?= 60
+SANITIZED := LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
+	ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH="$(CURDIR)/build/sanitize/lib"
+sanitize: $(VENV)/.installed-dev
+	BATCHMATE_BUILD=checked $(BIN)/python setup.py --quiet build \
+		--build-base build/sanitize --build-lib build/sanitize/lib
+	$(SANITIZED) $(BIN)/python -m tests.data.fuzz $(FUZZ_SECONDS)
+	$(SANITIZED) $(BIN)/python -m pytest --capture=sys $(or $(ARGS),tests/board tests/data)
 
 # mypy and import-linter need the folders laid out as they are imported.
 lint: $(VENV)/.installed-dev

@@ -7,19 +7,15 @@ each block takes a slice of them all. Nothing here depends on timing.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, NamedTuple
 
 from batchmate.common.errors import DataError
+from batchmate.data.buffer import Buffer
 from batchmate.data.chunks import OnDamage
 from batchmate.data.filters import Filters
 from batchmate.data.mixer import Drawn, Mixer, Mixing, derive_seed
 from batchmate.data.sets import DataSet
 from batchmate.data.window import Window
-
-Records: TypeAlias = NDArray[np.void]
 
 WINDOW_BYTES = 48 << 20
 WINDOW_CHUNKS = 4096
@@ -76,24 +72,34 @@ class Blocks:
         if window := self._window:
             window.stop()
 
-    def fill(self, buffer: Records) -> tuple[BlockStart, Records] | None:
-        """Return the next block, which is part of `buffer` and may be empty; None at the end."""
-        start, size = self._next, 0
-        seed = self._seed("block", start.window, start.skipped)
-        while size < len(buffer) and (window := self._current_window(buffer)):
-            at_its_start, before = self._next.skipped == 0, size
-            size = window.fill(buffer, size, seed)
-            self._next = self._next._replace(skipped=self._next.skipped + size - before)
+    def fill(self, buffer: Buffer) -> BlockStart | None:
+        """Put the next block, which may be empty, in `buffer`. Returns None at the end."""
+        start = self._next
+        if start.skipped and not self._window:
+            self._catch_up(buffer)
+        buffer.start(self._order.buffer_size, self._seed("block", start.window, start.skipped))
+        while buffer.size < buffer.limit and (window := self._current_window()):
+            skipped, before = self._next.skipped, buffer.size
+            window.fill(buffer)
+            self._next = self._next._replace(skipped=skipped + buffer.size - before)
             if window.finished:
                 self._end_window(window)
-                if at_its_start:
-                    return start, buffer[:size]
-        return (start, buffer[:size]) if size else None
+                if not skipped:  # The block holds a whole window.
+                    return start
+        return start if buffer.size else None
+
+    def _catch_up(self, scratch: Buffer) -> None:
+        """On resuming, decode again what earlier blocks took from the window."""
+        left = self._next.skipped
+        while left and (window := self._current_window()) and not window.finished:
+            scratch.start(min(left, self._order.buffer_size), 0)
+            window.fill(scratch)
+            left -= scratch.size
 
     def _seed(self, *keys: object) -> int:
         return derive_seed(self._order.seed, self._order.worker, *keys)
 
-    def _current_window(self, scratch: Records) -> Window | None:
+    def _current_window(self) -> Window | None:
         if not self._window and (lanes := self._draw_lanes()):
             order = self._order
             self._window = Window(
@@ -104,9 +110,6 @@ class Blocks:
                 shuffle=order.shuffle,
                 seed=self._seed("window", self._next.window),
             )
-            left = self._next.skipped  # Not zero only on resuming, when `scratch` is still unused.
-            while left and not self._window.finished and not self._stopped:
-                left -= self._window.fill(scratch[:left], 0, 0)
         return None if self._stopped else self._window
 
     def _draw_lanes(self) -> list[tuple[Drawn, int]]:

@@ -226,8 +226,8 @@ cdef inline bint keeps_king_safe(const Position* position, Move move) noexcept n
 cdef inline int take_score_change(uint64_t bits, int* used) noexcept nogil:
     """Its zig-zag code, or -1 if that runs past four groups."""
     cdef uint64_t groups = bits << used[0] >> 44
-    # The mask picks the four "more follows" bits; the first that is clear ends the number.
-    cdef int count = (20 - highest_square(~groups << 1 & 0x108420 | 1)) // 5 + 1
+    cdef uint64_t ends = ~groups & 0x84210  # the "more follows" bits that are clear
+    cdef int count = 5 - count_squares(ends | ends >> 5 | ends >> 10 | ends >> 15)
     cdef int code = <int>(groups >> 15 & 15 | groups >> 6 & 0xF0 | groups << 3 & 0xF00
                           | groups << 12 & 0xF000)
     used[0] += 5 * count

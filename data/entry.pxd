@@ -9,8 +9,8 @@ from batchmate.board.bitboards cimport (
     WHITE,
     Bitboard,
     bit,
+    count_squares,
     forward,
-    highest_square,
 )
 from batchmate.board.position cimport (
     CASTLING,
@@ -54,8 +54,8 @@ cdef inline int16_t unzig(uint16_t code) noexcept nogil:
 
 
 cdef inline int index_width(int count) noexcept nogil:
-    """The bits needed for an index below `count`."""
-    return highest_square(<Bitboard>(2 * count - 1 if count else 1))
+    """The bits needed for an index below `count`: how many of 1, 2, 4, 8 and 16 are below it."""
+    return count_squares(0x10116 & bit(count) - 1)
 
 
 cdef inline int swap_special_kinds(int kind) noexcept nogil:

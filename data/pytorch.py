@@ -5,8 +5,7 @@ from typing import Any
 
 from torch.utils.data import IterableDataset, get_worker_info
 
-from batchmate.data.blocks import Records
-from batchmate.data.reader import Reader
+from batchmate.data.reader import Reader, Records
 from batchmate.data.records import to_arrays
 from batchmate.data.sets import DataSet
 

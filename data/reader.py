@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from batchmate.common.errors import DataError, OptionError
-from batchmate.data.blocks import Blocks, BlockStart, Order, Records
+from batchmate.data.blocks import Blocks, BlockStart, Order
+from batchmate.data.buffer import Buffer
 from batchmate.data.filters import Filters
 from batchmate.data.losses import Losses
 from batchmate.data.mixer import derive_seed
@@ -23,8 +25,8 @@ if TYPE_CHECKING:
 
 STATE_VERSION = 1
 MAX_RECORDS = 1 << 30
-# NumPy copies records field by field, and so several times slower than the same bytes.
-RAW_RECORD = np.dtype((np.void, RECORD.itemsize))
+
+Records: TypeAlias = NDArray[np.void]
 
 
 class Place(NamedTuple):
@@ -139,26 +141,23 @@ class Reader:
     def _batches(
         self, blocks: Blocks, decoding: ThreadPoolExecutor, taken: int
     ) -> Iterator[tuple[Place, Any]]:
-        filling, spare = (np.empty(self._order.buffer_size, RECORD) for _ in range(2))
-        coming = decoding.submit(blocks.fill, filling)
-        batch, size, place = np.empty(self._batch_size, RAW_RECORD), 0, Place()
-        while block := coming.result():
-            start, records = block[0], block[1].view(RAW_RECORD)
-            filling, spare = spare, filling
-            coming = decoding.submit(blocks.fill, filling)
-            while taken < len(records):
+        order = self._order
+        current, spare = (Buffer(order.buffer_size, shuffle=order.shuffle) for _ in range(2))
+        coming = decoding.submit(blocks.fill, current)
+        batch, size, place = np.empty(self._batch_size, RECORD), 0, Place()
+        while start := coming.result():
+            coming = decoding.submit(blocks.fill, spare)
+            while copied := current.copy_to(batch[size:], taken):
                 if coming.done():
                     coming.result()  # A failure does not wait for this block to be used up.
-                part = records[taken : taken + len(batch) - size]
-                batch[size : size + len(part)] = part
-                size, taken = size + len(part), taken + len(part)
+                size, taken = size + copied, taken + copied
                 place = Place(start, taken)
                 if size == len(batch):
-                    yield place, batch.view(RECORD)
+                    yield place, batch
                     batch, size = np.empty_like(batch), 0
-            taken = 0
+            current, spare, taken = spare, current, 0
         if size:
-            yield place, batch[:size].view(RECORD)
+            yield place, batch[:size]
 
 
 def _transformed(

@@ -1,8 +1,6 @@
 from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
+from batchmate.data.buffer import Buffer
 from batchmate.data.filters import Filters
 from batchmate.data.mixer import Drawn
 
@@ -17,7 +15,7 @@ class Window:
         shuffle: bool,
         seed: int,
     ) -> None: ...
-    def fill(self, records: NDArray[np.void], size: int, seed: int) -> int: ...
+    def fill(self, buffer: Buffer) -> None: ...
     def stop(self) -> None: ...
     @property
     def finished(self) -> bool: ...

@@ -6,26 +6,13 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
 
 from batchmate.board.position cimport NO_MOVE, move_target
+from batchmate.data.buffer cimport Buffer, make_room
 from batchmate.data.decoder cimport Cursor, advance, raise_fault, start
 from batchmate.data.entry cimport SKIP_SCORE, Entry
 from batchmate.data.records cimport Record, pack_record
 
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define bm_prefetch(address) __builtin_prefetch(address, 1)
-    #elif defined(_M_X64)
-    #include <xmmintrin.h>
-    #define bm_prefetch(address) _mm_prefetch((const char*)(address), _MM_HINT_T0)
-    #else
-    #define bm_prefetch(address) ((void)0)
-    #endif
-    """
-    void prefetch "bm_prefetch"(const void* address) noexcept nogil
-
 cdef enum:
-    ROUNDS = 1024      # turns that each chunk gets, when shuffling
-    LOOK_AHEAD = 16    # entries decoded while a slot of the buffer is fetched from memory
+    ROUNDS = 4096      # turns that each chunk gets, when shuffling
     CLEAR_SCORE = 100  # nnue-pytorch's limit, above which a following 0 is filler
     LONGEST_GAP = 4    # in plies, between two chains of one game
 
@@ -45,13 +32,6 @@ cdef struct Lane:
     uint64_t game_hash
     bint chain_wanted
     int last_ply, last_result, last_score
-
-cdef struct Buffer:
-    Record* records
-    uint32_t size, capacity
-    bint shuffle
-    uint64_t seed
-    uint32_t slots[LOOK_AHEAD]  # where the next entries go
 
 
 cdef inline uint64_t scramble(uint64_t number) noexcept nogil:
@@ -102,25 +82,6 @@ cdef inline bint is_wanted(Lane* lane, const Rules* rules) noexcept nogil:
         & entry.position.by_color[entry.position.mover ^ 1] >> move_target(entry.move)))
 
 
-cdef inline void choose_slot(Buffer* buffer, uint32_t index) noexcept nogil:
-    cdef uint32_t slot = (scramble(buffer.seed + index) >> 32) * (index + 1) >> 32
-    cdef const char* address = <const char*>(buffer.records + min(slot, buffer.capacity - 1))
-    buffer.slots[index % LOOK_AHEAD] = slot
-    prefetch(address)
-    prefetch(address + sizeof(Record) - 1)
-
-
-cdef inline Record* make_room(Buffer* buffer) noexcept nogil:
-    """The "inside-out" Fisher-Yates shuffle, whose cache misses pass while decoding goes on."""
-    cdef uint32_t slot = buffer.size
-    if buffer.shuffle:
-        slot = buffer.slots[buffer.size % LOOK_AHEAD]
-        buffer.records[buffer.size] = buffer.records[slot]
-        choose_slot(buffer, buffer.size + LOOK_AHEAD)
-    buffer.size += 1
-    return buffer.records + slot
-
-
 @cython.final
 cdef class Window:
     """Takes a little from each chunk in turn, so that all begin and end together and any stretch of
@@ -129,7 +90,7 @@ cdef class Window:
     cdef Lane* lanes
     cdef list chunks  # keeps the lanes' payloads alive
     cdef Rules rules
-    cdef bint shuffle, stopped
+    cdef bint stopped
     cdef uint64_t round, rounds
     cdef Py_ssize_t turn, lane_count
     cdef readonly uint64_t eligible  # entries so far that only the random filter could skip
@@ -148,7 +109,7 @@ cdef class Window:
             lane.repeats, lane.random_state = repeats, scramble(seed + index)
             lane.part, lane.parts = drawn.part, drawn.parts
             lane.unit, lane.dataset = drawn.unit or 0, drawn.dataset
-        self.shuffle, self.rounds = shuffle, ROUNDS if shuffle else 1
+        self.rounds = ROUNDS if shuffle else 1
         self.rules = Rules(filters.marked, filters.filler, filters.captures, filters.checks,
                            held_out, filters.early_plies, int(filters.random * 2**32),
                            int(holdout * 2**32))
@@ -164,25 +125,17 @@ cdef class Window:
         """Make `fill` return early, in whichever thread it runs."""
         self.stopped = True
 
-    def fill(self, Record[::1] records not None, uint32_t size, uint64_t seed):
-        """Add to the first `size` records until `records` is full or the chunks end, and return
-        the new size. With the same `seed` in each call, all of them end up shuffled."""
-        cdef Buffer buffer
-        cdef uint32_t index
-        buffer.records, buffer.size, buffer.capacity = &records[0], size, len(records)
-        buffer.shuffle, buffer.seed = self.shuffle, seed
-        for index in range(size, size + LOOK_AHEAD):
-            choose_slot(&buffer, index)
+    def fill(self, Buffer buffer not None):
+        """Add records until the buffer reaches its limit or the chunks end."""
         with nogil:
-            while self.round < self.rounds and not self.stopped and self.take_turn(&buffer):
+            while self.round < self.rounds and not self.stopped and self.take_turn(buffer):
                 self.turn += 1
                 if self.turn == self.lane_count:
                     self.turn, self.round = 0, self.round + 1
         if self.lanes[self.turn].cursor.fault:
             raise_fault(&self.lanes[self.turn].cursor, self.chunks[self.turn])
-        return buffer.size
 
-    cdef bint take_turn(self, Buffer* buffer) noexcept nogil:
+    cdef bint take_turn(self, Buffer buffer) noexcept nogil:
         """Returns False if the turn is cut short by a full buffer or by damage."""
         cdef Lane* lane = &self.lanes[self.turn]
         cdef uint64_t bits = 8 * lane.cursor.size
@@ -196,12 +149,12 @@ cdef class Window:
             start(&lane.cursor, lane.cursor.payload, lane.cursor.size)
         return True
 
-    cdef bint read_up_to(self, Lane* lane, uint64_t bit, Buffer* buffer) noexcept nogil:
+    cdef bint read_up_to(self, Lane* lane, uint64_t bit, Buffer buffer) noexcept nogil:
         cdef Cursor* cursor = &lane.cursor
         cdef Record* record
         # A chain that goes on at the chunk's very end is damage, which `advance` has to see.
         while cursor.bits_read < bit or (cursor.following and cursor.bits_read == 8 * cursor.size):
-            if buffer.size == buffer.capacity or not advance(cursor):
+            if buffer.size == buffer.limit or not advance(cursor):
                 return False
             if not is_wanted(lane, &self.rules):
                 continue

@@ -91,6 +91,16 @@ def test_the_shuffle_is_uniform(samples):
     assert all(150 < count < 250 for count in orders.values())
 
 
+def test_a_batch_draws_on_many_games_from_all_over_the_data(tmp_path):
+    write_chunks(tmp_path / "a.binpack", [random_chunk(0, games=400, plies=100)])
+    records = read(tmp_path / "a.binpack", batch_size=1000)
+    assert Counter(as_entries(records)) == Counter(entries_of(tmp_path / "a.binpack"))
+    games = records["score"][:39000].reshape(-1, 200)
+    # A perfect shuffle gives 157.
+    assert np.mean([len(set(batch)) for batch in games]) > 135
+    assert abs(np.corrcoef(records["score"], np.arange(len(records)))[0, 1]) < 0.1
+
+
 def test_a_buffer_smaller_than_a_chunk_still_mixes_every_set(samples):
     sets = [samples / "small.binpack"] * 8
     for batch in islice(Reader(sets, batch_size=4000, buffer_size=100_000), 0, 100, 10):
