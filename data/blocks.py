@@ -86,6 +86,8 @@ class Blocks:
                 self._end_window(window)
                 if not skipped:  # The block holds a whole window.
                     return start
+        if self._order.cycle and not buffer.size and not self._stopped:
+            raise DataError("the data has no entry that can be read")
         return start if buffer.size else None
 
     def _catch_up(self, scratch: Buffer) -> None:

@@ -19,8 +19,8 @@ def parsed_chunks(source: Source) -> Iterator[Chunk]:
     offset = 0
     while piece := stream.peek(PIECE_BYTES):
         is_last = len(piece) < PIECE_BYTES
-        if is_text and is_last and piece[-1] != ord("\n"):
-            piece = memoryview(bytes(piece) + b"\n")
+        if is_text:  # Blank lines are ignored, so this serves for any line ending.
+            piece = memoryview(bytes(piece).replace(b"\r", b"\n") + b"\n" * is_last)
         try:
             parser.parse(piece, encoder)
         except DataError as error:

@@ -18,6 +18,7 @@ from batchmate.data.pgn_scores import CENTIPAWNS, score_after_move, score_before
 from batchmate.data.source import Source
 
 MAX_GAME_BYTES = 4 << 20
+CHUNK_ENTRIES = 8192  # PGN is slow to read, and a reader stops only between chunks.
 WHITE_RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1}
 TAG = re.compile(r'\s*\[\w+\s+"')
 GAME_END = re.compile(r"(?<![^\s})])(1-0|0-1|1/2-1/2|\*)\s*$")
@@ -41,7 +42,9 @@ def pgn_chunks(source: Source) -> Iterator[Chunk]:
         except (ValueError, DataError) as error:
             reason = f"game {source.tally['games']}: {error}"
             source.skip(DamageError(source.path, source.index, game.offset, reason), game.size)
-        yield from (source.chunk(payload, game.offset, notes) for payload in encoder.take())
+        if encoder.entries >= CHUNK_ENTRIES:
+            yield from (source.chunk(payload, game.offset, notes) for payload in encoder.finish())
+            encoder = Encoder()
     if not source.tally["games"]:
         reason = "there is no game here, in PGN that is UTF-8 or Latin-1"
         source.skip(DamageError(source.path, 0, 0, reason), source.stream.offset)

@@ -5,7 +5,6 @@ A line gives the size and CRC-32 of the chunk as stored (before compression), an
 
 import io
 import json
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from batchmate.data.streams import Stream
 
 FORMAT = "batchmate-side"
 VERSION = 1
+MAX_CHUNK_BYTES = 1 << 30  # A mebibyte of binpack makes about forty of .plain.
 HEADER_LINE = json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n"
 
 
@@ -27,7 +27,7 @@ class SideLine(NamedTuple):
     def encode(self) -> bytes:
         fields = {"bytes": self.size, "crc32": self.crc32}
         notes = {"unit": self.notes.unit, "origin": self.notes.origin, **self.notes.extra}
-        return json.dumps(fields | notes, allow_nan=False).encode() + b"\n"
+        return json.dumps(fields | notes).encode() + b"\n"
 
 
 def side_path(path: Path) -> Path:
@@ -47,7 +47,7 @@ def read_side(path: Path) -> Iterator[SideLine]:
     for number, row in rows:
         size, crc32 = row.pop("bytes", None), row.pop("crc32", None)
         unit, origin = row.pop("unit", None), row.pop("origin", None)
-        if not (isinstance(size, int) and size >= 0 and isinstance(crc32, int)):
+        if not (isinstance(size, int) and 0 <= size <= MAX_CHUNK_BYTES and isinstance(crc32, int)):
             raise DataError(f"{side}: line {number} needs whole numbers for bytes and crc32")
         if not (unit is None or is_positive(unit)) or not isinstance(origin, dict | None):
             raise DataError(f"{side}: line {number} has a bad unit or origin")
@@ -55,7 +55,8 @@ def read_side(path: Path) -> Iterator[SideLine]:
 
 
 def is_positive(number: object) -> bool:
-    return isinstance(number, int | float) and 0 < number < math.inf
+    """And of a size that a record's 32-bit float can hold."""
+    return isinstance(number, int | float) and 1e-30 < number < 1e30
 
 
 def _parse_json(side: Path, number: int, line: bytes) -> tuple[int, dict[str, Any]]:

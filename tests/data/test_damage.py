@@ -102,6 +102,7 @@ def test_other_files_are_named_for_what_they_are(saved, name, data, message):
     "text",
     [
         (ENTRY * 2).replace("\n", "\r\n"),
+        (ENTRY * 2).replace("\n", "\r"),
         ("\ufeff" + ENTRY) * 2,
         (ENTRY * 2).replace("\n", " \n\n\t"),
         (ENTRY * 2).replace("score", "Score").replace("e1g1", "E1H1").rstrip(),

@@ -224,7 +224,10 @@ def test_filler_zeros_are_those_that_the_reference_skips(samples):
     assert read(path, shuffle=False, filters=Filters(filler=True))["score"].tolist() == kept
 
 
-def test_cycling_over_nothing_is_an_error_not_a_hang(files):
+def test_cycling_over_nothing_is_an_error_not_a_hang(files, tmp_path):
+    (tmp_path / "empty.binpack").touch()
+    with pytest.raises(DataError, match="no entry that can be read"):
+        next(iter(Reader(tmp_path, cycle=True, skip_bad_chunks=True)))
     with pytest.raises(DataError, match="no entry is left"):
         next(iter(Reader(files, cycle=True, filters=Filters(early_plies=1000))))
 
