@@ -2,8 +2,14 @@
 
 import csv
 import io
+import time
 from collections.abc import Sequence
 from pathlib import Path
+
+from matplotlib.figure import Figure
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from batchmate.common.files import atomic_write
 
@@ -37,20 +43,19 @@ def write_log(path: Path, rows: Sequence[Row]) -> None:
 
 
 def write_events(folder: Path, row: Row) -> None:
-    from torch.utils.tensorboard import SummaryWriter
-
+    """TensorBoard reads files in order of name, and a step done again replaces its own file."""
     step = int(row["step"])
-    # A step that is done again after a kill replaces what was logged for it.
-    with SummaryWriter(str(folder), purge_step=step, filename_suffix=f".{step}") as writer:
-        for name, value in row.items():
-            if name != "step":
-                writer.add_scalar(name, value, step)
+    values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name != "step"]
+    event = Event(wall_time=time.time(), step=step, summary=Summary(value=values))
+    content = io.BytesIO()
+    RecordWriter(content).write(event.SerializeToString())
+    folder.mkdir(exist_ok=True)
+    with atomic_write(folder / f"events.out.tfevents.{step:012}") as file:
+        file.write(content.getvalue())
 
 
 def plot(path: Path, rows: Sequence[Row], label: str, *names: str) -> None:
     """Draw figures against the step. One that comes with `NAME_error` gets a bar."""
-    from matplotlib.figure import Figure
-
     figure = Figure(layout="constrained")
     axes = figure.add_subplot(xlabel="step", ylabel=label)
     axes.grid(alpha=0.3)

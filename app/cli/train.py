@@ -161,10 +161,13 @@ def network_path(text: str | None) -> Path | None:
 
 
 def parse_parameter(text: str) -> tuple[str, str]:
+    from batchmate.search.parameters import PARAMETERS
+
     name, _, value = text.partition("=")
-    if not name or not value:
-        raise OptionError(f"--search takes NAME=VALUE, got {text!r}")
-    return name, value
+    for parameter in PARAMETERS:
+        if value and parameter.name.lower() == name.lower():
+            return parameter.name, str(parameter.parse(value))
+    raise OptionError(f"--search takes a search parameter's NAME=VALUE, got {text!r}")
 
 
 @contextmanager

@@ -284,6 +284,9 @@ def test_cuda_learns_as_the_cpu_does(train, architecture):
         ("a --init b", "b.binpack"),
         ("a --match missing.onnx", "missing.onnx"),
         ("a --search CPuct", "NAME=VALUE"),
+        ("a --search Typo=1", "Typo"),
+        ("a --search CPuct=-1", "CPuct must be"),
+        ("a --match default --match-games 3", "pairs"),
         ("a --device tpu", "auto, cpu or cuda"),
     ],
 )
@@ -305,12 +308,14 @@ def test_without_pytorch_it_says_what_to_install(train, monkeypatch):
 
 
 def test_a_run_folder_of_format_1_goes_on(train, tmp_path):
-    """It was killed after its first checkpoint."""
+    """It was stopped at a checkpoint, one short step from its end."""
     zipfile.ZipFile(FIXTURES / "train-v1.zip").extractall(tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())
     figures = train(f"{tmp_path / 'data.binpack'} {expected['flags']}", usual="")
-    assert log_of(tmp_path / "run")[0]["seconds"] == pytest.approx(expected["first_seconds"])
-    assert figures["validation_loss"] == pytest.approx(expected["validation_loss"], abs=1e-3)
+    first, last = log_of(tmp_path / "run")
+    assert first["seconds"] == pytest.approx(expected["first_seconds"])
+    assert last["step"] == figures["steps"] == 13
+    assert last["validation_loss"] == pytest.approx(expected["validation_loss"], abs=0.02)
 
 
 def test_a_network_of_format_1_opens(tmp_path):

@@ -1,0 +1,32 @@
+"""The default network, and the recipe that makes it."""
+
+import chess
+
+from batchmate.model import recipe
+from batchmate.nn.evaluator import Evaluator
+from batchmate.nn.network import load_network
+
+
+def test_the_recipe_runs_in_miniature(stockfish, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "POSITIONS", 600)
+    monkeypatch.setattr(recipe, "SHARD_SIZE", 300)
+    monkeypatch.setattr(recipe, "TRAINING", f"{recipe.TRAINING} --steps 1 --shuffle-buffer 5000")
+    recipe.make_network(tmp_path, stockfish)
+    assert load_network(tmp_path / "run" / "model.onnx").metadata == load_network(None).metadata
+
+
+def test_the_default_network_is_small_and_knows_some_chess():
+    def evaluate(fen):
+        return evaluator.evaluate(chess.Board(fen))
+
+    with Evaluator() as evaluator:
+        assert evaluator.network.path.stat().st_size <= 10_000_000
+        assert abs(evaluate(chess.STARTING_FEN).q) < 0.25
+        fork = evaluate("r3k3/pp3ppp/8/3N4/8/8/PP3PPP/4K3 w - - 0 1").policy
+        assert max(fork, key=fork.get).uci() == "d5c7"
+        # A won ending leaves room to tell progress from none.
+        far, near = (
+            evaluate(fen).q
+            for fen in ("8/8/8/4k3/8/8/8/KQ6 w - - 0 1", "7k/8/5K2/8/8/8/8/Q7 w - - 0 1")
+        )
+        assert 0.8 < far < near < 0.999
