@@ -86,6 +86,7 @@ class Blocks:
                 self._end_window(window)
                 if not skipped:  # The block holds a whole window.
                     return start
+                del window  # Its chunks go before the next window's are read.
         if self._order.cycle and not buffer.size and not self._stopped:
             raise DataError("the data has no entry that can be read")
         return start if buffer.size else None

@@ -6,13 +6,14 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
 
 from batchmate.board.position cimport NO_MOVE, move_target
-from batchmate.data.buffer cimport Buffer, make_room
+from batchmate.data.buffer cimport Buffer, make_room, prefetch
 from batchmate.data.decoder cimport Cursor, advance, raise_fault, start
 from batchmate.data.entry cimport SKIP_SCORE, Entry
 from batchmate.data.records cimport Record, pack_record
 
 cdef enum:
-    ROUNDS = 4096      # turns that each chunk gets, when shuffling
+    ROUNDS = 2048      # turns that each chunk gets, when shuffling
+    READ_AHEAD = 128   # bytes
     CLEAR_SCORE = 100  # nnue-pytorch's limit, above which a following 0 is filler
     LONGEST_GAP = 4    # in plies, between two chains of one game
 
@@ -156,6 +157,9 @@ cdef class Window:
         while cursor.bits_read < bit or (cursor.following and cursor.bits_read == 8 * cursor.size):
             if buffer.size == buffer.limit or not advance(cursor):
                 return False
+            # The CPU loses track of so many chunks, each read a little at a time.
+            prefetch(cursor.payload + min((cursor.bits_read >> 3) + <size_t>READ_AHEAD,
+                                          cursor.size))
             if not is_wanted(lane, &self.rules):
                 continue
             self.eligible += 1
