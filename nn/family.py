@@ -24,6 +24,7 @@ class Signature:
     metadata: Mapping[str, str]
     precision: str = "fp32"  # of the narrowest weights
     weight_count: int = 0
+    wide_kernel_weights: int = 0  # those in 3x3 convolutions of 48 channels or more
     has_weights_elsewhere: bool = False  # in files beside the model's own
 
     def output(self, name: str, *widths: int) -> Tensor | None:
@@ -44,5 +45,5 @@ class Encoding:
     outputs: tuple[str, ...]  # those that its batches read
     auxiliary: tuple[str, ...] = ()  # outputs beyond a policy and a plain value
     has_moves_left: bool = False
-    cpu_batch_size: int = 8
+    cpu_batch_size: int = 0  # 0 goes by the size of the network
     varying_shapes: bool = False  # whether shapes depend on more than the number of positions

@@ -60,6 +60,13 @@ class Network:
         rows = self.inputs[0].shape[0]
         return rows if isinstance(rows, int) and not self.encoding.varying_shapes else None
 
+    @property
+    def cpu_batch_size(self) -> int:
+        """Not measured, so that searches repeat. A large network would take seconds over 16."""
+        weights = self.signature.weight_count
+        by_size = 16 if weights < 2e6 else 8 if weights < 50e6 else 2
+        return self.fixed_batch_size or self.encoding.cpu_batch_size or by_size
+
     def new_batch(self, capacity: int) -> Batch:
         return self.encoding.new_batch(capacity)
 

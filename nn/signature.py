@@ -48,12 +48,16 @@ def read_signature(content: bytes) -> Signature:
     if not (model.graph.inputs and model.graph.outputs and model.opsets):
         raise damaged
     weights = {weight.name for weight in model.graph.weights}  # Old files list them as inputs.
+    shapes = [list(weight.shape) for weight in model.graph.weights]
     return Signature(
         inputs=tuple(_tensor(port) for port in model.graph.inputs if port.name not in weights),
         outputs=tuple(_tensor(port) for port in model.graph.outputs),
         metadata={entry.key: entry.value for entry in model.metadata},
         precision=_precision(model.graph.weights),
-        weight_count=sum(math.prod(weight.shape) for weight in model.graph.weights),
+        weight_count=sum(map(math.prod, shapes)),
+        wide_kernel_weights=sum(
+            math.prod(shape) for shape in shapes if shape[2:] == [3, 3] and min(shape[:2]) >= 48
+        ),
         has_weights_elsewhere=any(weight.location for weight in model.graph.weights),
     )
 

@@ -61,7 +61,7 @@ def convert(
     from batchmate.common.outputs import claim_output
     from batchmate.nn.network import blaming, load_network
     from batchmate.nn.providers.backend import in_fp16
-    from batchmate.nn.providers.cpu import open_cpu_session
+    from batchmate.nn.providers.cpu_session import open_cpu_session
 
     if precision.lower() not in ("fp32", "fp16"):
         raise OptionError(f"the precision must be fp32 or fp16, got {precision!r}")

@@ -11,7 +11,7 @@ from batchmate.board.game import Game
 from batchmate.nn import slots
 from batchmate.nn.int8.layers import Layer
 from batchmate.nn.network import Network
-from batchmate.nn.providers.cpu import open_cpu_runtime
+from batchmate.nn.providers.cpu_session import open_cpu_runtime
 
 
 class Statistics:
@@ -66,7 +66,7 @@ def _with_outputs(model: onnx.ModelProto, names: Sequence[str]) -> bytes:
 
 
 def _batches(network: Network, games: Sequence[Game]) -> Iterator[dict[str, NDArray[Any]]]:
-    batch = network.new_batch(network.fixed_batch_size or network.encoding.cpu_batch_size)
+    batch = network.new_batch(network.cpu_batch_size)
     for start in range(0, len(games), batch.capacity):
         slots.clear(batch)
         for slot in range(batch.capacity):

@@ -1,11 +1,8 @@
 """From a network in fp32 to one in int8, with a measure of what was lost."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 import onnx
-import onnxruntime
 from threadpoolctl import threadpool_limits
 
 from batchmate.board.game import Game
@@ -18,8 +15,7 @@ from batchmate.nn.int8.layers import find_layers
 from batchmate.nn.int8.sample_games import sample_positions
 from batchmate.nn.network import Network
 from batchmate.nn.precision import parse_model
-from batchmate.nn.providers.backend import open_runtime, session_options
-from batchmate.nn.providers.cpu import CPU, open_cpu_session
+from batchmate.nn.providers.cpu_session import open_cpu_session, simplified
 from batchmate.nn.rewriting import Rewriter
 
 POSITIONS = 2000
@@ -45,7 +41,7 @@ def quantize(network: Network, games: Sequence[Game] | None = None) -> tuple[byt
             f"calibration needs {LEAST_POSITIONS} positions or more, got {len(games)}"
         )
     seen, unseen = games[: len(games) // 2], games[len(games) // 2 :]
-    graph = Rewriter(_simplified(network))
+    graph = Rewriter(parse_model(simplified(network)))
     layers = find_layers(graph)
     if not layers:
         raise ModelError("it has no layer that int8 would make faster")
@@ -57,14 +53,3 @@ def quantize(network: Network, games: Sequence[Game] | None = None) -> tuple[byt
     accuracy = compare(ask(exact, unseen), ask(rounded, unseen))
     onnx.helper.set_model_props(model, {**network.metadata, ACCURACY_KEY: str(accuracy)})
     return model.SerializeToString(), accuracy
-
-
-def _simplified(network: Network) -> onnx.ModelProto:
-    """With constants and batch normalisation folded in, and still in standard operators."""
-    options = session_options()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "simplified.onnx")
-        options.optimized_model_filepath = str(path)
-        open_runtime(network.source, CPU, options)
-        return parse_model(path)

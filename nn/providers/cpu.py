@@ -1,65 +1,86 @@
-"""The CPU provider. Each thread runs its own batch on one core, and all share the weights."""
+"""The CPU provider: which form of a network's graph it runs."""
 
-from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
 
-from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
-from batchmate.nn import slots
+from batchmate.nn import cache
+from batchmate.nn.int8.accuracy import ACCURACY_KEY
+from batchmate.nn.model_file import content_of
 from batchmate.nn.network import Network, cause
-from batchmate.nn.providers.backend import ProviderList, Runtime, open_runtime, session_options
-from batchmate.nn.session import Session
+from batchmate.nn.providers.backend import Backend, Report, in_fp16
+from batchmate.nn.providers.cpu_session import (
+    CpuSession,
+    open_cpu_runtime,
+    open_cpu_session,
+    simplified,
+)
+from batchmate.nn.providers.self_check import SelfCheck
+from batchmate.nn.settings import Settings
 
-CPU: ProviderList = [("CPUExecutionProvider", {})]
-MAX_BINDINGS = 2048
-
-
-class CpuSession(Session):
-    def __init__(self, network: Network, runtime: Runtime, capacity: int) -> None:
-        super().__init__(network.new_batch(capacity))
-        self._network, self._runtime = network, runtime
-        self._least_rows = network.fixed_batch_size or 0
-        self._bindings: dict[Hashable, Any] = {}
-
-    def warm_up(self) -> None:
-        slots.clear(self.batch)
-        slots.add_game(self.batch, Game())
-        self.run()
-        slots.clear(self.batch)
-
-    def run(self) -> None:
-        batch = self.batch
-        if not batch.size:
-            return
-        rows = self._least_rows or batch.size
-        key = batch.prepare(rows)
-        try:
-            self._runtime.run_with_iobinding(self._bindings.get(key) or self._bind(key, rows))
-        except Exception as error:
-            path = self._network.path
-            raise ModelError(f"{path}: {cause(error, path)}") from None
-
-    def _bind(self, key: Hashable, rows: int) -> Any:
-        if len(self._bindings) == MAX_BINDINGS:
-            self._bindings.clear()
-        binding = self._runtime.io_binding()
-        for name, array in self.batch.tensors(rows).items():
-            is_output = name in self._network.encoding.outputs
-            bind = binding.bind_output if is_output else binding.bind_input
-            bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-        self._bindings[key] = binding
-        return binding
+# Winograd's form has four times the weights, and a smaller batch would mostly wait for them.
+LEAST_WINOGRAD_BATCH = 8
+MAX_WINOGRAD_WEIGHTS = 250e6
 
 
-def open_cpu_runtime(network: Network, source: Path | bytes) -> Runtime:
-    options = session_options()
-    # A plan of memory is kept for every shape ever seen.
-    options.enable_mem_pattern = not network.encoding.varying_shapes
-    return open_runtime(source, CPU, options)
+def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
+    batch_size = network.fixed_batch_size or settings.batch_size or network.cpu_batch_size
+    precision, source = _choose_form(network, settings.precision, batch_size, report)
+    runtime = open_cpu_runtime(network, source)
+    trial = CpuSession(network, runtime, network.fixed_batch_size or 1)
+    trial.warm_up()  # A graph that loads may still fail to run.
+    if precision == "fp16":
+        SelfCheck(network).prove(trial, precision, [1])
+    loss = runtime.get_modelmeta().custom_metadata_map.get(ACCURACY_KEY)
+    return Backend(
+        "cpu",
+        precision,
+        batch_size,
+        sessions=lambda threads: [CpuSession(network, runtime, batch_size) for _ in range(threads)],
+        details=(f"int8 against fp32: {loss}",) if loss else (),
+    )
 
 
-def open_cpu_session(network: Network, source: Path | bytes | None = None) -> CpuSession:
-    """One session by itself, on the network's own model or on one derived from it."""
-    runtime = open_cpu_runtime(network, source or network.source)
-    return CpuSession(network, runtime, network.fixed_batch_size or network.encoding.cpu_batch_size)
+def _choose_form(
+    network: Network, wanted: str, batch_size: int, report: Report
+) -> tuple[str, Path | bytes]:
+    stored = network.signature.precision
+    if stored == "int8" or network.encoding.varying_shapes:
+        if wanted not in ("auto", stored):
+            report(f"this network runs in {stored} only")
+        return stored, network.source
+    if wanted == "fp16":
+        return wanted, in_fp16(network)
+    if wanted == "int8":
+        name = cache.key(network.digest, "int8")
+        return wanted, cache.cached_model(name, lambda: _quantized(network, report))
+    if batch_size >= LEAST_WINOGRAD_BATCH and _suits_winograd(network):
+        name = cache.key(network.digest, "winograd")
+        return stored, cache.cached_model(name, lambda: _in_winograd_form(network, report))
+    return stored, network.source
+
+
+def _quantized(network: Network, report: Report) -> bytes:
+    from batchmate.nn.int8.quantize import quantize
+
+    report("calibrating the network for int8; this is done once")
+    content, accuracy = quantize(network)
+    report(f"int8 against fp32: {accuracy}")
+    return content
+
+
+def _suits_winograd(network: Network) -> bool:
+    total, in_kernels = network.signature.weight_count, network.signature.wide_kernel_weights
+    return in_kernels > total / 10 and total + 3 * in_kernels < MAX_WINOGRAD_WEIGHTS
+
+
+def _in_winograd_form(network: Network, report: Report) -> bytes:
+    from batchmate.nn.precision import parse_model
+    from batchmate.nn.winograd import Winograd
+
+    content: bytes = Winograd(parse_model(simplified(network))).rewrite().SerializeToString()
+    try:
+        SelfCheck(network).prove(open_cpu_session(network, content), "fp32", [1])
+    except ModelError as error:
+        report(f"the faster form of its convolutions is not used: {cause(error, network.path)}")
+        return content_of(network.source)
+    return content

@@ -9,7 +9,7 @@ from batchmate.common.errors import ModelError
 from batchmate.nn import cache
 from batchmate.nn.answers import Answer, ask
 from batchmate.nn.network import Network
-from batchmate.nn.providers.cpu import open_cpu_session
+from batchmate.nn.providers.cpu_session import open_cpu_session
 from batchmate.nn.session import Session
 
 # A level opening, and a middlegame in which Black has a queen to spare.

@@ -12,7 +12,7 @@ from batchmate.nn.int8.quantize import quantize
 from batchmate.nn.int8.sample_games import sample_positions
 from batchmate.nn.network import load_network
 from batchmate.nn.precision import parse_model
-from batchmate.nn.providers.cpu import open_cpu_session
+from batchmate.nn.providers.cpu_session import open_cpu_session
 from tests.nn.reference import board_of, cases
 
 
