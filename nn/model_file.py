@@ -6,6 +6,7 @@ import io
 import stat
 import zlib
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from google.protobuf.message import DecodeError, EncodeError
 
 from batchmate.common.errors import ModelError
 from batchmate.nn import cache
-from batchmate.nn.family import Signature
+from batchmate.nn.family import Signature, Tensor
 from batchmate.nn.signature import read_signature
 
 MAX_BYTES = (2 << 30) - 1  # the most that one Protocol Buffers message can hold
@@ -35,19 +36,19 @@ def read_model(path: Path) -> Model:
     if not stat.S_ISREG(status.st_mode):
         raise ModelError("not an ordinary file")
     _check_length(status.st_size)
+    # It is opened once, and ONNX Runtime gets bytes: a trainer may replace the file at any time.
     with path.open("rb") as file:
-        head = file.read(len(LFS_MAGIC))
-    if not head.startswith(GZIP_MAGIC):
-        _check_kind(head)
-    content = path.read_bytes()
-    if not head.startswith(ONNX_MAGIC):
-        return _converted(content, _unpack)
+        head = file.peek(len(LFS_MAGIC))
+        if not head.startswith(GZIP_MAGIC):
+            _check_kind(head)
+        if not head.startswith(ONNX_MAGIC):
+            return _converted(file, _unpack)
+        content = file.read()
     signature = read_signature(content)
     if signature.has_weights_elsewhere:
         content = _with_weights(path)
     if signature.precision in ("fp16", "bf16"):
-        return _converted(content, _widened)
-    # Bytes, not the path: a trainer may replace the file while it is in use.
+        return _converted(io.BytesIO(content), _widened)
     return Model(hashlib.sha256(content).hexdigest(), content, signature)
 
 
@@ -55,10 +56,22 @@ def content_of(source: Path | bytes) -> bytes:
     return source.read_bytes() if isinstance(source, Path) else source
 
 
-def _converted(content: bytes, convert: Callable[[bytes], bytes]) -> Model:
-    digest = hashlib.sha256(content).hexdigest()
-    source = cache.cached_model(cache.key(digest, "fp32"), lambda: convert(content))
-    return Model(digest, source, read_signature(content_of(source)))
+def _converted(file: io.BufferedIOBase, convert: Callable[[bytes], bytes]) -> Model:
+    """The signature is remembered too, because reading it from a large model takes seconds."""
+
+    def make() -> bytes:
+        file.seek(0)
+        return convert(file.read())
+
+    digest = hashlib.file_digest(file, "sha256").hexdigest()
+    name = cache.key(digest, "fp32")
+    source = cache.cached_model(name, make)
+    fields = cache.remembered(name, lambda: asdict(read_signature(content_of(source))))
+    for side in ("inputs", "outputs"):
+        fields[side] = tuple(
+            Tensor(name, dtype, tuple(shape)) for name, dtype, shape in fields[side]
+        )
+    return Model(digest, source, Signature(**fields))
 
 
 def _unpack(content: bytes) -> bytes:
@@ -113,7 +126,7 @@ def _check_kind(head: bytes) -> None:
         raise ModelError("the file is empty")
     if head.startswith(LFS_MAGIC):
         raise ModelError("this is a Git LFS pointer, not the network; `git lfs pull` fetches that")
-    if head.split()[:1] in ([b"1"], [b"2"]):
+    if head[:8].split()[:1] in ([b"1"], [b"2"]):
         raise ModelError("Lc0's text format of 2018 is not supported; use the .pb.gz form")
     if not head.startswith((LC0_MAGIC, ONNX_MAGIC)):
         raise ModelError("not an ONNX or Lc0 network file")

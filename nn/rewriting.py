@@ -8,6 +8,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
+from onnx.external_data_helper import set_external_data
+
+ALIGNMENT = 1 << 16  # Windows maps files in steps of this many bytes.
 
 
 class Rewriter:
@@ -68,3 +71,16 @@ class Rewriter:
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def split_off_weights(model: onnx.ModelProto, weights_file: str) -> tuple[bytes, bytes]:
+    """The model, and its large weights, which it then expects in a file of that name beside it."""
+    blocks, offset = [], 0
+    for tensor in model.graph.initializer:
+        data = tensor.raw_data
+        if len(data) >= ALIGNMENT:
+            set_external_data(tensor, weights_file, offset, len(data))
+            tensor.ClearField("raw_data")
+            blocks.append(data + bytes(-len(data) % ALIGNMENT))
+            offset += len(blocks[-1])
+    return model.SerializeToString(), b"".join(blocks)

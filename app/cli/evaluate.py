@@ -17,6 +17,7 @@ from batchmate.cli.shared import (
     Threads,
     notify,
 )
+from batchmate.common.errors import PositionError
 
 if TYPE_CHECKING:
     from batchmate.nn.prediction import Prediction
@@ -46,6 +47,8 @@ def evaluate(
     # A program at the other end of a pipe may wait for each answer before it asks again.
     at_once = 1 if file == STDIN else POSITIONS_AT_ONCE
     chunk = list(islice(games, at_once))
+    if not chunk and file != STDIN:
+        raise PositionError(f"{file} holds no position")
     with Evaluator(
         model,
         provider=provider,

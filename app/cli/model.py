@@ -71,7 +71,7 @@ def convert(
             if network.signature.precision == "int8":
                 raise ModelError("it is in int8, and already ONNX")
             source = in_fp16(network) if precision.lower() == "fp16" else network.source
-            open_cpu_session(network, source).warm_up()
+            open_cpu_session(network, source).try_out()
         show(write_model(output, source), as_json=as_json)
 
 

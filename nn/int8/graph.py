@@ -20,7 +20,15 @@ class IntegerGraph:
         self._graph, self._statistics = graph, statistics
         self._layers = {layer.node.output[0]: layer for layer in layers}
         self._absorbed = {layer.output for layer in layers if layer.relu}
-        self._raw = raw_values(graph)
+        inputs = {layer.input for layer in layers}
+        self._grids = {
+            name: value_grid(values, meets_weights=name in inputs)
+            for name, values in statistics.items()
+        }
+        raw = raw_values(graph)
+        for layer in layers:
+            if layer.input in raw:
+                self._grids[layer.input] = input_grid(statistics[layer.input], layer.weights)
         self._bytes: dict[str, str] = {}  # for a float tensor, its twin in bytes
 
     def build(self) -> onnx.ModelProto:
@@ -32,9 +40,6 @@ class IntegerGraph:
             (self._convolution if layer.is_convolution else self._dense)(layer)
         return bool(layer) or node.output[0] in self._absorbed
 
-    def _grid(self, name: str) -> Grid:
-        return (input_grid if name in self._raw else value_grid)(self._statistics[name])
-
     def _input_bytes(self, layer: Layer, grid: Grid) -> str:
         if layer.input not in self._bytes:
             levels = (1 / grid.steps).astype(np.float32)
@@ -45,7 +50,7 @@ class IntegerGraph:
 
     def _convolution(self, layer: Layer) -> None:
         """After a ReLU the grid's zero is 0, so saturating does the ReLU's work."""
-        graph, before, after = self._graph, self._grid(layer.input), self._grid(layer.output)
+        graph, before, after = self._graph, self._grids[layer.input], self._grids[layer.output]
         inputs = self._statistics[layer.input]
         weights, scales, bias = round_weights(layer.weights, layer.bias, inputs, before)
         # An output that is nearly constant has tiny weights, and its bias must still fit 32 bits.
@@ -64,7 +69,7 @@ class IntegerGraph:
         graph.node("Mul", levels, steps, to_name=layer.output)
 
     def _dense(self, layer: Layer) -> None:
-        graph, grid = self._graph, self._grid(layer.input)
+        graph, grid = self._graph, self._grids[layer.input]
         inputs = self._statistics[layer.input]
         weights, scales, bias = round_weights(layer.weights, layer.bias, inputs, grid)
         sums = graph.node("MatMulInteger", self._input_bytes(layer, grid), weights.T, grid.zero)

@@ -20,24 +20,29 @@ class Grid(NamedTuple):
     zero: np.uint8
 
 
-def value_grid(statistics: Statistics) -> Grid:
-    """A small channel gets finer steps, but only by the root of its smallness.
+def value_grid(statistics: Statistics, *, meets_weights: bool) -> Grid:
+    """A small channel gets finer steps, but before a layer only by the root of its smallness.
 
     Finer steps make its weights smaller, and so coarser; this shares the loss between the two
     (SmoothQuant, Xiao et al. 2022).
     """
     reach = np.maximum(statistics.high, -statistics.low)
-    reach = np.sqrt(np.maximum(reach, max(reach.max() / 100, 1e-6)))
+    reach = np.maximum(reach, max(reach.max() / 100, 1e-6)) ** (0.5 if meets_weights else 1)
     below, above = (-statistics.low / reach).max(), max((statistics.high / reach).max(), 1e-6)
     return Grid(reach * (below + above) / 255, np.uint8(round(255 * below / (below + above))))
 
 
-def input_grid(statistics: Statistics) -> Grid:
-    """Most input planes hold 0 or 1. Each must be exact, even if calibration never saw it set."""
+def input_grid(statistics: Statistics, weights: NDArray[np.float32]) -> Grid:
+    """Most input planes hold 0 or 1. Each must be exact, even if calibration never saw it set.
+
+    A counter has large values and so tiny weights. The other planes get finer steps, which shrinks
+    their weights, until the counter's are of the same size and no longer round to nothing.
+    """
     zero = 128 if statistics.low.any() else 0
-    levels = (255 - zero) / max(statistics.high.max(), -statistics.low.min(), 1)
-    step = 1 / (np.floor(levels) or levels)
-    return Grid(np.full_like(statistics.high, step), np.uint8(zero))
+    most_levels = (255 - zero) / np.maximum(np.maximum(statistics.high, -statistics.low), 1)
+    sizes = np.abs(weights).max(axis=(0, 2, 3)) + 1e-12
+    levels = np.minimum(most_levels, (most_levels * sizes.max() / sizes).min())
+    return Grid(1 / np.where(levels >= 1, np.floor(levels), levels), np.uint8(zero))
 
 
 def round_weights(

@@ -20,6 +20,7 @@ from batchmate.nn.settings import Settings
 # Winograd's form has four times the weights, and a smaller batch would mostly wait for them.
 LEAST_WINOGRAD_BATCH = 8
 MAX_WINOGRAD_WEIGHTS = 250e6
+LEAST_WEIGHTS_KEPT_APART = 100e6
 
 
 def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
@@ -27,7 +28,7 @@ def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
     precision, source = _choose_form(network, settings.precision, batch_size, report)
     runtime = open_cpu_runtime(network, source)
     trial = CpuSession(network, runtime, network.fixed_batch_size or 1)
-    trial.warm_up()  # A graph that loads may still fail to run.
+    trial.try_out()
     if precision == "fp16":
         SelfCheck(network).prove(trial, precision, [1])
     loss = runtime.get_modelmeta().custom_metadata_map.get(ACCURACY_KEY)
@@ -56,7 +57,26 @@ def _choose_form(
     if batch_size >= LEAST_WINOGRAD_BATCH and _suits_winograd(network):
         name = cache.key(network.digest, "winograd")
         return stored, cache.cached_model(name, lambda: _in_winograd_form(network, report))
+    if network.signature.weight_count > LEAST_WEIGHTS_KEPT_APART:
+        return stored, _with_weights_apart(network)
     return stored, network.source
+
+
+def _with_weights_apart(network: Network) -> Path | bytes:
+    """ONNX Runtime maps a file of bare weights into memory, which halves its time to start."""
+
+    def part(index: int, weights_file: str = "") -> bytes:
+        from batchmate.nn.precision import parse_model
+        from batchmate.nn.rewriting import split_off_weights
+
+        return split_off_weights(parse_model(network.source), weights_file)[index]
+
+    weights = cache.cached_model(cache.key(network.digest, "weights"), lambda: part(1))
+    if isinstance(weights, bytes):
+        return network.source
+    weights_file = weights.name
+    graph = cache.cached_model(cache.key(weights_file), lambda: part(0, weights_file))
+    return graph if isinstance(graph, Path) else network.source
 
 
 def _quantized(network: Network, report: Report) -> bytes:

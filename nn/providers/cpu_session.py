@@ -26,7 +26,11 @@ class CpuSession(Session):
         self._bindings: dict[Hashable, Any] = {}
 
     def warm_up(self) -> None:
+        """Nothing on the CPU belongs to a thread, and a first run is no slower than the next."""
         slots.clear(self.batch)
+
+    def try_out(self) -> None:
+        """A graph that loads may still fail to run."""
         slots.add_game(self.batch, Game())
         self.run()
         slots.clear(self.batch)

@@ -14,6 +14,7 @@ from batchmate.nn.providers.driver import Card, Stream
 from batchmate.nn.session import Session
 
 SMALLEST_PADDED_SIZE = 4
+STALL_SECONDS = 30
 WARM_UP_RUNS = 3  # The CUDA provider captures its graph after two ordinary runs.
 
 
@@ -48,7 +49,8 @@ class CaptureGate:
     def alone(self) -> Iterator[None]:
         with self._turn:
             with self._idle:
-                self._idle.wait_for(lambda: not self._users)
+                if not self._idle.wait_for(lambda: not self._users, STALL_SECONDS):
+                    raise ModelError("an earlier batch on the GPU has not come back")
             yield
 
 

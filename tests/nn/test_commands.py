@@ -66,6 +66,8 @@ def test_eval_as_text_and_its_errors(cli, tiny, tmp_path):
     done = cli("eval", tmp_path / "list", "--model", tmp_path / "list")
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr == f"batchmate: {tmp_path / 'list'}: not an ONNX or Lc0 network file\n"
+    (tmp_path / "list").write_text("\n")
+    assert "holds no position" in cli("eval", tmp_path / "list").stderr
 
 
 def test_info(cli, networks):

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import os
 import random
@@ -18,6 +19,7 @@ from batchmate.common.errors import ModelError, OptionError, PositionError
 from batchmate.nn import cache
 from batchmate.nn.graph import Graph
 from batchmate.nn.network import load_network
+from batchmate.nn.providers import cpu
 from tests.nn.crazyara_models import write_model
 from tests.nn.reference import assert_matches, cases
 
@@ -164,3 +166,14 @@ def test_the_cache_drops_the_models_used_least_lately(empty_cache, monkeypatch):
     cache.cached_model("a", lambda: pytest.fail("it is cached"))
     cache.cached_model("c", lambda: bytes(10))
     assert sorted(path.name[0] for path in empty_cache.rglob("*.onnx")) == ["a", "c"]
+
+
+def test_a_large_networks_weights_are_kept_apart(networks, empty_cache, monkeypatch):
+    monkeypatch.setattr(cpu, "LEAST_WEIGHTS_KEPT_APART", 0)
+    path = networks / "meangirl-8.pb.gz"
+    for _ in range(2):
+        assert_matches(Evaluator(path, provider="cpu"), cases(networks, path.name))
+        graph, weights, whole = sorted(empty_cache.rglob("*.onnx"), key=os.path.getsize)
+        assert weights.name.encode() in graph.read_bytes() and whole == load_network(path).source
+        gc.collect()
+        weights.unlink()

@@ -5,15 +5,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import chess
+import chess.engine
 import numpy as np
 import pytest
 
-from batchmate import Evaluator
+from batchmate import Engine, Evaluator
 from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
 from batchmate.nn.answers import ask
 from batchmate.nn.doctor import diagnose
-from batchmate.nn.providers import cuda, libraries, self_check
+from batchmate.nn.providers import cuda, gpu_session, libraries, self_check
 from batchmate.nn.providers.gpu_session import CaptureGate
 from tests.nn.crazyara_models import write_model
 from tests.nn.fake_gpu import OUT_OF_MEMORY, FakeRuntime
@@ -226,3 +227,18 @@ def test_a_capture_waits_for_runs_and_keeps_them_out():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(visit, ["shared", "shared", "alone", "alone"]))
     assert {roles for roles in overlaps if "alone" in roles} == {("alone",)}
+
+
+def test_a_stalled_batch_does_not_hang_the_next_warm_up(monkeypatch):
+    monkeypatch.setattr(gpu_session, "STALL_SECONDS", 0.01)
+    gate = CaptureGate()
+    with gate.shared(), pytest.raises(ModelError, match="has not come back"), gate.alone():
+        pytest.fail("it captured beside a running batch")
+
+
+def test_the_engine_searches_on_every_card(gpu, tiny):
+    devices = set()
+    with Engine(tiny, provider="cuda", batch_size=16, options={"Devices": "0,1"}) as engine:
+        gpu.on_run = lambda runtime, binding: devices.add(runtime.options["device_id"])
+        info = engine.analyse(chess.Board(), chess.engine.Limit(nodes=1000))
+    assert info["nodes"] >= 1000 and devices == {"0", "1"}

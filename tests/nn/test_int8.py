@@ -35,7 +35,8 @@ def test_little_is_lost_and_no_cpu_can_saturate(networks, games, name):
     assert 2 * 255 * largest < 2**15
 
 
-def test_the_precision_flag_calibrates_once(tiny, empty_cache):
+def test_the_precision_flag_calibrates_once(tiny, empty_cache, monkeypatch):
+    monkeypatch.setattr("batchmate.nn.int8.quantize.POSITIONS", 600)
     boards = [board_of(case) for case in cases(tiny.parent, tiny.name)]
     for expected_notices in (2, 0):
         notices = []

@@ -1,6 +1,8 @@
 import gzip
+import math
 import warnings
 
+import chess
 import ml_dtypes
 import onnx
 import pytest
@@ -14,6 +16,7 @@ from batchmate.nn.network import load_network
 from batchmate.nn.precision import parse_model
 from batchmate.nn.providers.backend import in_fp16
 from batchmate.nn.signature import read_signature
+from tests.conftest import ROOT
 from tests.nn.reference import assert_matches, cases
 
 REAL = ["maia-1900.pb.gz", "badgyal-3.pb.gz", "meangirl-8.pb.gz", "tinygyal-8.pb"]
@@ -152,3 +155,10 @@ def test_a_file_that_makes_no_sense_is_refused(networks, tmp_path, damage, words
     damage(net)
     with pytest.raises(ModelError, match=f"net.pb: .*{words}"):
         Evaluator(write_net(tmp_path / "net.pb", net))
+
+
+def test_a_converted_file_from_the_first_release_keeps_its_input_format():
+    """Its value is the tanh of plane 109, which format 4 divides by 100."""
+    with Evaluator(ROOT / "tests/fixtures/converted-lc0-v1.onnx", provider="cpu") as evaluator:
+        prediction = evaluator.evaluate(chess.Board("4k3/8/8/8/8/8/8/R3K3 w - - 50 80"))
+    assert prediction.q == pytest.approx(math.tanh(0.5))

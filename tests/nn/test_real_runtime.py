@@ -36,11 +36,8 @@ def no_card():
 def test_auto_says_why_it_got_the_cpu(no_card, tiny, capfd):
     notices = []
     assert Evaluator(tiny, report=notices.append).provider == "cpu"
-    assert [notice.partition(":")[0] for notice in notices] == [
-        "tensorrt cannot be used",
-        "cuda cannot be used",
-    ]
-    assert all("NVIDIA" in notice for notice in notices)
+    (notice,) = notices
+    assert notice.startswith("tensorrt and cuda cannot be used: ") and "NVIDIA" in notice
     assert capfd.readouterr() == ("", "")
 
 
