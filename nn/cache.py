@@ -10,9 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from batchmate.common.errors import BatchmateError, ModelError
 from batchmate.common.files import atomic_write, cache_folder
 
-FORMAT_VERSION = 1  # Raise it when a graph, an encoding or a stored value changes.
+FORMAT_VERSION = 2  # Raise it when a graph, an encoding or a stored value changes.
 MAX_MODEL_BYTES = 8 << 30
 
 
@@ -30,7 +31,12 @@ def cached_model(name: str, make: Callable[[], bytes]) -> Path | bytes:
                 with contextlib.suppress(OSError):
                     path.touch()
                 return path
-    content = make()
+    try:
+        content = make()
+    except BatchmateError:
+        raise
+    except Exception as error:  # A damaged graph can trip `onnx` or NumPy in any number of ways.
+        raise ModelError(f"it cannot be converted: {error!r}") from error
     path = folder / f"{name}-{len(content)}.onnx"
     if not _store(path, content):
         return content

@@ -101,10 +101,7 @@ def _decompress(content: bytes) -> bytes:
 def _widened(content: bytes) -> bytes:
     from batchmate.nn.precision import parse_model, widen
 
-    try:
-        return widen(parse_model(content)).SerializeToString()
-    except (ValueError, DecodeError) as error:
-        raise ModelError(f"the ONNX file is damaged: {error}") from None
+    return widen(parse_model(content)).SerializeToString()
 
 
 def _with_weights(path: Path) -> bytes:
@@ -112,7 +109,7 @@ def _with_weights(path: Path) -> bytes:
 
     try:
         return onnx.load(path, "protobuf").SerializeToString()
-    except (ValueError, EncodeError, onnx.checker.ValidationError) as error:
+    except (ValueError, DecodeError, EncodeError, onnx.checker.ValidationError) as error:
         raise ModelError(f"its weights, kept in another file, cannot be read: {error}") from None
 
 

@@ -52,7 +52,7 @@ def read_signature(content: bytes) -> Signature:
     return Signature(
         inputs=tuple(_tensor(port) for port in model.graph.inputs if port.name not in weights),
         outputs=tuple(_tensor(port) for port in model.graph.outputs),
-        metadata={entry.key: entry.value for entry in model.metadata},
+        metadata={str(entry.key): str(entry.value) for entry in model.metadata},
         precision=_precision(model.graph.weights),
         weight_count=sum(map(math.prod, shapes)),
         wide_kernel_weights=sum(
@@ -68,8 +68,9 @@ def _precision(weights: Any) -> str:
 
 
 def _tensor(port: Any) -> Tensor:
+    """A string that is not UTF-8 is parsed as bytes, hence `str`."""
     tensor = port.type.tensor
     shape = tuple(
-        axis.length if axis.length > 0 else axis.name or "N" for axis in tensor.shape.axes
+        axis.length if axis.length > 0 else str(axis.name or "N") for axis in tensor.shape.axes
     )
-    return Tensor(port.name, _DTYPES.get(tensor.element, "other"), shape)
+    return Tensor(str(port.name), _DTYPES.get(tensor.element, "other"), shape)

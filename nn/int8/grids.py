@@ -11,6 +11,7 @@ from batchmate.nn.int8.calibration import Statistics
 # 2 * 255 * 64 still fits, so every CPU gets the same result.
 MAX_WEIGHT = 64
 DAMPING = 0.01
+HEADROOM = 1.2  # for positions unlike those of the calibration
 
 
 class Grid(NamedTuple):
@@ -29,7 +30,9 @@ def value_grid(statistics: Statistics, *, meets_weights: bool) -> Grid:
     reach = np.maximum(statistics.high, -statistics.low)
     reach = np.maximum(reach, max(reach.max() / 100, 1e-6)) ** (0.5 if meets_weights else 1)
     below, above = (-statistics.low / reach).max(), max((statistics.high / reach).max(), 1e-6)
-    return Grid(reach * (below + above) / 255, np.uint8(round(255 * below / (below + above))))
+    return Grid(
+        reach * (below + above) * HEADROOM / 255, np.uint8(round(255 * below / (below + above)))
+    )
 
 
 def input_grid(statistics: Statistics, weights: NDArray[np.float32]) -> Grid:

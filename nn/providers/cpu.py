@@ -16,6 +16,7 @@ from batchmate.nn.providers.cpu_session import (
 )
 from batchmate.nn.providers.self_check import SelfCheck
 from batchmate.nn.settings import Settings
+from batchmate.nn.signature import read_signature
 
 # Winograd's form has four times the weights, and a smaller batch would mostly wait for them.
 LEAST_WINOGRAD_BATCH = 8
@@ -31,7 +32,10 @@ def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
     trial.try_out()
     if precision == "fp16":
         SelfCheck(network).prove(trial, precision, [1])
-    loss = runtime.get_modelmeta().custom_metadata_map.get(ACCURACY_KEY)
+    metadata = network.metadata
+    if precision == "int8" and source is not network.source:
+        metadata = read_signature(content_of(source)).metadata
+    loss = metadata.get(ACCURACY_KEY)
     return Backend(
         "cpu",
         precision,
