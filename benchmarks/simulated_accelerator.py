@@ -18,6 +18,8 @@ from batchmate.nn.session import Session
 
 SESSIONS_PER_DEVICE = 2
 SPARE_OUTPUTS = 1 << 16  # Each batch's outputs start at a random one of this many places.
+# A card delivers its outputs at no cost to the CPU, so a larger one, a whole policy, is drawn once.
+LARGEST_REDRAWN = 1 << 15
 
 
 class Device:
@@ -61,7 +63,8 @@ class SimulatedSession(Session):
         done = self._device.submit(self.batch.size)
         shift = 3 * int(self._random.integers(SPARE_OUTPUTS))  # Keeps win, draw and loss together.
         for output, pool in self._outputs_and_pools(self.batch.capacity):
-            np.copyto(output, pool[shift : shift + output.size])
+            if output.size <= LARGEST_REDRAWN:
+                np.copyto(output, pool[shift : shift + output.size])
         time.sleep(max(0.0, done - time.perf_counter()))
 
     def _outputs_and_pools(self, rows: int) -> list[tuple[NDArray[Any], NDArray[np.float32]]]:
@@ -71,6 +74,8 @@ class SimulatedSession(Session):
             self._outputs[key] = [
                 (tensors[name].reshape(-1), self._pool(name, tensors[name])) for name in self._names
             ]
+            for output, pool in self._outputs[key]:
+                np.copyto(output, pool[: output.size])
         return self._outputs[key]
 
     def _pool(self, name: str, output: NDArray[Any]) -> NDArray[np.float32]:

@@ -1,15 +1,36 @@
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport isfinite
 
-from batchmate.board.bitboards cimport pop_square
 from batchmate.board.position cimport MAX_MOVES
 
 import math
 
 import numpy as np
 
+cdef extern from *:
+    """
+    #if defined(__SSE2__) || defined(_M_X64)
+    #include <xmmintrin.h>
+    #define bm_stream_4(to, from, scale) \\
+        _mm_stream_ps(to, _mm_mul_ps(_mm_loadu_ps(from), _mm_set1_ps(scale)))
+    #define bm_finish_streaming() _mm_sfence()
+    #else
+    #define bm_stream_4(to, from, scale) for (int i = 0; i < 4; i++) (to)[i] = (from)[i] * (scale)
+    #define bm_finish_streaming() ((void)0)
+    #endif
+    """
+    # Writes four scaled floats past the CPU's cache, which spares fetching their line first.
+    void stream_4 "bm_stream_4"(float* aligned, const float* values, float scale) noexcept nogil
+    void finish_streaming "bm_finish_streaming"() noexcept nogil
+
 cdef enum:
     PAGE_BYTES = 4096
+    STRIP_CELLS = 16  # two ranks, which are one line of the CPU's cache
+
+cdef float FOUR_CELLS[16][4]
+
+for bits in range(16):
+    FOUR_CELLS[bits] = [bits >> cell & 1 for cell in range(4)]
 
 
 cdef object own_pages(tuple shape):
@@ -36,6 +57,10 @@ cdef class PlaneBatch(Batch):
     def __dealloc__(self):
         PyMem_Free(self.stored)
 
+    def prepare(self, int rows):
+        finish_streaming()
+        return rows
+
     def tensors(self, int rows):
         return {name: buffer[:rows] for name, buffer in self.buffers.items()}
 
@@ -48,11 +73,22 @@ cdef class PlaneBatch(Batch):
         return &values[0, 0]
 
     cdef int store(self, const Plane* planes, int count) noexcept nogil:
-        cdef size_t first = <size_t>self.size * self.plane_count
-        cdef int index
+        # A large batch does not fit the CPU's cache, so only the strips that change are written.
+        # Listing them first avoids a branch for each, which could not be predicted.
+        cdef Plane* stored = self.stored + <size_t>self.size * self.plane_count
+        cdef float* cells = self.cells + <size_t>self.size * self.plane_count * 64
+        cdef uint16_t stale[4 * MAX_PLANES]
+        cdef Bitboard changed
+        cdef int index, strip, stale_count = 0
         for index in range(self.plane_count):
-            update(self.cells + 64 * (first + index), self.stored[first + index], planes[index])
-            self.stored[first + index] = planes[index]
+            changed = changed_squares(stored[index], planes[index])
+            stored[index] = planes[index]
+            for strip in range(4):
+                stale[stale_count] = 4 * index + strip
+                stale_count += <uint16_t>(changed >> STRIP_CELLS * strip) != 0
+        for index in range(stale_count):
+            strip = stale[index]
+            write_strip(cells + STRIP_CELLS * strip, planes[strip >> 2], strip & 3)
         self.move_counts[self.size] = count
         self.size += 1
         return self.size - 1
@@ -67,19 +103,15 @@ cdef class PlaneBatch(Batch):
         return isfinite(total)
 
 
-cdef inline void update(float* cells, Plane old, Plane new) noexcept nogil:
-    """A large batch does not fit the CPU's cache, so only the cells that change are touched."""
-    cdef Bitboard changed = old.squares ^ new.squares
-    cdef int square
-    if old.value != new.value:
-        changed = old.squares | new.squares
-    if changed == EVERY_SQUARE and (new.squares == EVERY_SQUARE or not new.squares):
-        for square in range(64):
-            cells[square] = new.value if new.squares else 0
-        return
-    while changed:
-        square = pop_square(&changed)
-        cells[square] = new.value * (new.squares >> square & 1)
+cdef inline Bitboard changed_squares(Plane old, Plane new) noexcept nogil:
+    return old.squares ^ new.squares if old.value == new.value else old.squares | new.squares
+
+
+cdef inline void write_strip(float* cells, Plane plane, int strip) noexcept nogil:
+    cdef Bitboard squares = plane.squares >> STRIP_CELLS * strip
+    cdef int part
+    for part in range(4):
+        stream_4(cells + 4 * part, FOUR_CELLS[squares >> 4 * part & 15], plane.value)
 
 
 cdef uint64_t history_key(const Position* position, int repetitions) noexcept nogil:
