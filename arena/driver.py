@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from batchmate.arena.child import Child, EngineError
+from batchmate.arena.options import Declared, declared_options
 from batchmate.common.errors import OptionError
 
 START_SECONDS = 60.0
@@ -18,7 +19,7 @@ READY_SECONDS = 600.0  # An engine may build a TensorRT plan before its first `r
 NETWORK_SUFFIXES = (".onnx", ".pb", ".gz", ".nnue", ".net", ".bin")
 
 NAME = re.compile(r"^id\s+name\s+(.*\S)", re.MULTILINE)
-OPTION = re.compile(r"^option\s+name\s+(.*?)\s+type\s", re.MULTILINE)
+COMPLAINT = re.compile(r"^info string error:\s*(.*\S)", re.MULTILINE | re.IGNORECASE)
 SCORE = re.compile(rb"score\s+(cp|mate)\s+([-+]?\d{1,12})")
 DEPTH = re.compile(rb"\sdepth\s+(\d{1,9})")
 NOT_THE_MAIN_LINE = re.compile(rb"\sstring\s|\smultipv\s+(?!1\b)")
@@ -82,7 +83,7 @@ class Driver:
     def __init__(self, spec: EngineSpec) -> None:
         self.name = Path(spec.command[0]).stem
         self._spec, self._child = spec, Child(spec.command)
-        self._options: dict[str, str] = {}  # as the engine spells them, by their lower case
+        self._options: dict[str, Declared] = {}
         self._chess960 = False
 
     def prepare(self, defaults: Mapping[str, str] | None = None) -> None:
@@ -90,7 +91,7 @@ class Driver:
         greeting = self._child.ask("uci\n", b"uciok", START_SECONDS).decode(errors="replace")
         if named := NAME.search(greeting):
             self.name = self._child.name = named[1]
-        self._options = {name.lower(): name for name in OPTION.findall(greeting)}
+        self._options = declared_options(greeting)
         self._configure(self._spec.options, defaults or {})
 
     def new_game(self, *, chess960: bool = False, seconds: float = START_SECONDS) -> None:
@@ -116,17 +117,23 @@ class Driver:
         self._child.close(b"stop\nquit\n")
 
     def _configure(self, options: Mapping[str, str], defaults: Mapping[str, str]) -> None:
-        for name in options:
-            if name.lower() not in self._options:
-                known = ", ".join(self._options.values()) or "none"
-                raise OptionError(f"{self.name} has no option {name!r}; it has {known}")
-        chosen = {name.lower(): value for name, value in (*defaults.items(), *options.items())}
+        chosen = {name.lower(): value for name, value in defaults.items()}
+        chosen |= {name.lower(): self._spell(name, value) for name, value in options.items()}
         request = "".join(
-            f"setoption name {self._options[name]} value {value}\n"
+            f"setoption name {self._options[name].name} value {value}\n"
             for name, value in chosen.items()
             if name in self._options
         )
-        self._child.ask(f"{request}isready\n", b"readyok", READY_SECONDS)
+        answer = self._child.ask(f"{request}isready\n", b"readyok", READY_SECONDS)
+        # Batchmate plays on with another network if it cannot load the one named.
+        if complaint := COMPLAINT.search(answer.decode(errors="replace")):
+            raise OptionError(f"{self.name} cannot be set up as asked: {complaint[1]}")
+
+    def _spell(self, name: str, value: str) -> str:
+        if name.lower() not in self._options:
+            known = ", ".join(option.name for option in self._options.values()) or "none"
+            raise OptionError(f"{self.name} has no option {name!r}; it has {known}")
+        return self._options[name.lower()].spell(value)
 
 
 def split_command(command: str) -> tuple[str, ...]:

@@ -5,7 +5,9 @@ import pytest
 
 from batchmate.arena.child import Child, EngineError, EngineTimeoutError
 from batchmate.arena.driver import Driver, EngineSpec, Reply
+from batchmate.arena.options import declared_options
 from batchmate.common.errors import OptionError
+from tests.conftest import BATCHMATE
 from tests.processes import FAULTY, posix_only
 
 
@@ -67,3 +69,42 @@ def test_commands_may_hold_spaces(tmp_path):
 def test_a_malformed_option_is_refused(option):
     with pytest.raises(OptionError):
         EngineSpec.parse(sys.executable, [option])
+
+
+def test_values_are_spelled_as_the_engine_declares_them():
+    options = declared_options(
+        "option name Use NNUE type check default true\r\n"
+        "option name Style type combo default Solid var Solid var Very Risky\r\n"
+        "option name Contempt type spin default 0 min -100 max 100\r\n"
+        "option name Book type string default min 1 max 2 var x\r\n"
+    )
+    given = {"use nnue": "False", "style": "very risky", "contempt": "-100", "book": "A b"}
+    spelled = [options[name].spell(value) for name, value in given.items()]
+    assert spelled == ["false", "Very Risky", "-100", "A b"]
+    for name, value in (("use nnue", "1"), ("style", "Very"), ("contempt", "1,0")):
+        with pytest.raises(OptionError, match=f"not '{value}'"):
+            options[name].spell(value)
+
+
+def test_a_value_that_stockfish_would_ignore_is_refused(stockfish):
+    with (
+        closing(Driver(EngineSpec.parse(stockfish, ["UCI_Elo=1000"]))) as driver,
+        pytest.raises(OptionError, match=r"UCI_Elo is a number from 13\d\d to"),
+    ):
+        driver.prepare()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        (("--model", "typo.onnx"), {}, "typo.onnx"),
+        ((), {"WeightsFile": "typo.onnx"}, "typo.onnx"),
+        ((), {"CPuct": "1,5"}, "CPuct must be"),
+    ],
+)
+def test_batchmate_never_plays_with_other_settings_than_those_asked(arguments, options, message):
+    with (
+        closing(Driver(EngineSpec((*BATCHMATE, *arguments), options))) as driver,
+        pytest.raises(OptionError, match=message),
+    ):
+        driver.prepare()
