@@ -1,16 +1,18 @@
 """Opening books for matches and for labelling: PGN games, or EPD or FEN lines."""
 
+import io
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple
 
 import chess.pgn
 
 from batchmate.board.game import START_FEN, Game
 from batchmate.common.errors import DataError, PositionError
+from batchmate.common.pgn_text import LongGameError, check_piece_letters, split_games
 
 MAX_BOOK_BYTES = 1 << 30
 RANDOM_PLIES = 4
@@ -75,21 +77,21 @@ def read_openings(path: Path, *, chess960: bool = False, plies: int | None = Non
         raise DataError(f"{path} is over the limit of 1 GiB for an opening book")
     if path.suffix.lower() not in (".pgn", ".epd", ".fen", ".txt"):
         raise DataError(f"{path}: an opening book is a .pgn, .epd, .fen or .txt file")
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with path.open("rb") as file:
         is_pgn = path.suffix.lower() == ".pgn"
         found = read_games(file, chess960, plies) if is_pgn else read_positions(file, chess960)
         try:
             openings = [opening for opening in found if not opening.game().ending()]
-        except PositionError as error:
+        except (PositionError, LongGameError) as error:
             raise DataError(f"{path}: {error}") from None
     if not openings:
         raise DataError(f"{path} holds no opening that can be played on")
     return openings
 
 
-def read_positions(file: TextIO, chess960: bool) -> Iterator[Opening]:
-    for number, line in enumerate(file, 1):
-        fields = line.partition(";")[0].split()
+def read_positions(file: BinaryIO, chess960: bool) -> Iterator[Opening]:
+    for number, line in enumerate(file.read().splitlines(), 1):
+        fields = line.decode("utf-8-sig", "replace").partition(";")[0].split()
         if fields and not fields[0].startswith("#"):
             fen = " ".join([*fields[:4], *itertools.takewhile(str.isdigit, fields[4:6])])
             try:
@@ -111,14 +113,17 @@ def count_rights(fen: str) -> int:
     return len("".join(fen.split()[2:3]).strip("-"))
 
 
-def read_games(file: TextIO, chess960: bool, plies: int | None) -> Iterator[Opening]:
-    for number in itertools.count(1):
+def read_games(file: BinaryIO, chess960: bool, plies: int | None) -> Iterator[Opening]:
+    for number, written in enumerate(split_games(file), 1):
         try:
-            board = chess.pgn.read_game(file, Visitor=lambda: MainLine(chess960))
+            board = chess.pgn.read_game(
+                io.StringIO(written.text), Visitor=lambda: MainLine(chess960)
+            )
             if board is None:
-                return
+                continue
             if board.uci_variant != "chess":
                 raise ValueError(f"{board.uci_variant} is not chess or Chess960")
+            check_piece_letters(written)
             start = from_fen(board.root().fen(shredder=board.chess960), board.chess960)
             game = start.game()
             moves = []

@@ -1,36 +1,21 @@
 """Making chunks of the main lines in a PGN file."""
 
-import codecs
 import io
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import chess.pgn
 
 from batchmate.board.game import Game
 from batchmate.common.errors import DataError
+from batchmate.common.pgn_text import GameText, LongGameError, check_piece_letters, split_games
 from batchmate.data.chunks import Chunk, DamageError, Notes
 from batchmate.data.encoder import Encoder
 from batchmate.data.pgn_scores import CENTIPAWNS, score_after_move, score_before_move
 from batchmate.data.source import Source
 
-MAX_GAME_BYTES = 4 << 20
 CHUNK_ENTRIES = 8192  # PGN is slow to read, and a reader stops only between chunks.
 WHITE_RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1}
-TAG = re.compile(r'\s*\[\w+\s+"')
-GAME_END = re.compile(r"(?<![^\s})])(1-0|0-1|1/2-1/2|\*)\s*$")
-# Moves are ASCII, and nothing else is kept. In Latin-1 a character is a byte, as offsets need.
-ENCODING = "latin-1"
-
-
-class GameText(NamedTuple):
-    offset: int
-    size: int
-    text: str
-    is_last: bool = False
 
 
 def pgn_chunks(source: Source) -> Iterator[Chunk]:
@@ -52,25 +37,10 @@ def pgn_chunks(source: Source) -> Iterator[Chunk]:
 
 
 def _split_games(source: Source) -> Iterator[GameText]:
-    """Drops blank lines inside a game, where python-chess would start a new one."""
-    file = io.TextIOWrapper(io.BufferedReader(source.stream), ENCODING, newline="")
-    lines: list[str] = []
-    start = offset = 0
-    has_moves = has_ended = False
-    for raw in iter(partial(file.readline, MAX_GAME_BYTES), ""):
-        line = raw.removeprefix(codecs.BOM_UTF8.decode(ENCODING)).strip()
-        is_tag = bool(TAG.match(line))
-        if (has_moves and is_tag) or (has_ended and not line):
-            yield GameText(start, offset - start, "\n".join(lines))
-            lines, start, has_moves, has_ended = [], offset, False, False
-        offset += len(raw)
-        if line:
-            lines.append(line)
-            has_moves |= not is_tag and not line.startswith(("[", "%", ";"))
-            has_ended = bool(GAME_END.search(line[-20:]))
-        if offset - start > MAX_GAME_BYTES:
-            raise DamageError(source.path, source.index, start, "a game is longer than 4 MiB")
-    yield GameText(start, offset - start, "\n".join(lines), is_last=True)
+    try:
+        yield from split_games(io.BufferedReader(source.stream))
+    except LongGameError as error:
+        raise DamageError(source.path, source.index, error.offset, str(error)) from None
 
 
 @dataclass
@@ -132,6 +102,7 @@ def _add_game(game: GameText, encoder: Encoder, source: Source) -> None:
     if not line or not (line.tags or line.turns):
         source.tally["games"] -= 1  # Just a heading, or other text between games.
         return
+    check_piece_letters(game)
     tagged = line.tags.get("Result", "*")
     if game.is_last and line.tags and not line.ending:
         raise DataError("the file is cut short: the game does not end with its result")

@@ -51,6 +51,7 @@ def test_untidy_books_read_as_clean_ones(tmp_path, name, text):
         ("a.pgn", "1. e4 *\n\n1. e5 *", "game 2"),
         ("a.pgn", "1. f3 e5 2. g4 Qh4# 0-1", "no opening"),
         ("a.pgn", "not chess at all", "no opening"),
+        ("a.pgn", "1. e4 e5 2. Sf3 *", "game 1: 'Sf3' is not a move"),
         ("a.bin", "", r"a \.pgn"),
     ],
 )
@@ -66,3 +67,17 @@ def test_invented_openings_are_seeded_and_varied():
 
     assert invent(0) == invent(0) != invent(1)
     assert len(set(invent(0))) == 30
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[Event "?"]\n1. e4 e5\n2. d4 *\n[Event "?"]\n1. c4 *\n',
+        '[Event "?"]\n\n\n\n1. e4 e5\n\n2. d4 *\n\n\n\n[Event "?"]\n\n\n\n1. c4 *\n\n',
+        "1. e4 e5 2. d4\n\n1. c4\n",
+    ],
+)
+def test_spacing_does_not_change_a_books_games(tmp_path, text):
+    (tmp_path / "a.pgn").write_text(text)
+    moves = [opening.moves for opening in read_openings(tmp_path / "a.pgn")]
+    assert moves == [("e2e4", "e7e5", "d2d4"), ("c2c4",)]

@@ -68,6 +68,7 @@ def test_score_comments(read, moves, scores):
         (GAME * 2).replace("\n", "\r"),
         (GAME * 2).replace("\n", "\n\n\n"),
         f"\ufeff{GAME}\ufeff{GAME}",
+        (GAME * 2).replace("?", "Sf3").replace("g4", "g2-g4 {Sg4} ; Sg4\n").replace(" e5", " 1…e5"),
         f"My games\n\n{GAME}\n{GAME.rstrip()}",
         (GAME.partition("\n\n")[2] + "\n") * 2,
     ],
@@ -89,6 +90,9 @@ def test_untidy_files_read_as_a_clean_one(read, text):
         (GAME.replace("Event", "FEN"), "fen"),
         (GAME.replace("} 0-1", "} 1-0"), "says 0-1, but the moves end with 1-0"),
         (GAME[:50], "cut short"),
+        (GAME.replace("f3", "Sf3"), "'Sf3' is not a move"),
+        (GAME.replace("f3", "♘f3"), "'♘f3' is not a move"),
+        (GAME.replace("1. f3", "1.nf3"), "'nf3' is not a move"),
     ],
 )
 def test_a_bad_game_is_named_or_skipped(read, bad, message):
@@ -96,9 +100,14 @@ def test_a_bad_game_is_named_or_skipped(read, bad, message):
         read(GAME + bad)
     losses = []
     assert read(GAME + bad, losses.append) == read(GAME)
-    assert [loss.lost_bytes for loss in losses] == [len(bad)]
+    assert [loss.lost_bytes for loss in losses] == [len(bad.encode())]
 
 
 def test_other_text_is_refused(read):
     with pytest.raises(DataError, match="no game"):
         read("Nothing to see.\n")
+
+
+def test_latin_1_reads_as_utf_8_does(read, tmp_path):
+    (tmp_path / "b.pgn").write_bytes(GAME.replace("?", "é").encode("latin-1"))
+    assert entries_of(tmp_path / "b.pgn") == read(GAME)
