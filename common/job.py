@@ -178,18 +178,19 @@ def start(
     *,
     force: bool,
 ) -> Job:
+    found = find_products(folder, products) - {folder / RECORD_NAME, folder / LOCK_NAME}
     if record:
         difference = find_difference(record, wanted)
         if not difference:
             return Job(folder, output, record, resumed=True)
-        if not force:
+        if not force and (record["kind"] != wanted["kind"] or has_work(record, found)):
             raise JobError(
                 f"{output} was started {difference}; repeat that command, choose another output, "
                 "or give --force to discard it"
             )
         # A kill in mid-deletion must not leave a record that promises the deleted work.
         Job(folder, output, wanted | {"kind": "a discarded job"}, resumed=False).save({})
-    for product in find_products(folder, products) - {folder / RECORD_NAME, folder / LOCK_NAME}:
+    for product in found:
         if product.is_dir() and not product.is_symlink():
             shutil.rmtree(product)
         else:
@@ -197,6 +198,13 @@ def start(
     job = Job(folder, output, wanted, resumed=False)
     job.save({})
     return job
+
+
+def has_work(record: Record, products: set[Path]) -> bool:
+    """A job that failed at once, as after a mistyped option, must not bar the corrected command."""
+    if record["state"] or record.get("own_outputs"):
+        return True
+    return any(path.is_dir() or path.lstat().st_size for path in products)
 
 
 def find_difference(old: Record, new: Record) -> str | None:

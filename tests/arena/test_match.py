@@ -98,6 +98,15 @@ def test_an_engine_that_always_crashes_ends_the_match():
         play_match(Match(faulty(), faulty(Fault="crash"), games=100))
 
 
+def test_a_mistyped_option_does_not_bar_the_corrected_command(tmp_path):
+    pgn, rules = tmp_path / "games.pgn", Rules(max_moves=1)
+    with pytest.raises(OptionError, match="no option"):
+        play_match(Match(faulty(), faulty(Scor="cp 1"), games=2, rules=rules), pgn)
+    assert play_match(Match(faulty(), faulty(Score="cp 1"), games=2, rules=rules), pgn).games == 2
+    with pytest.raises(JobError, match="second options"):
+        play_match(Match(faulty(), faulty(), games=2, rules=rules), pgn)
+
+
 def test_clocks_are_sent_as_they_stand(tmp_path):
     log = tmp_path / "log"
     first = faulty("tc=2/100+10,nodes=7", Log=str(log))

@@ -50,7 +50,7 @@ def test_a_live_owner_keeps_the_lock_and_a_killed_one_frees_it(tmp_path):
 
 def test_other_settings_are_refused_and_force_deletes_only_products(tmp_path):
     with shards(tmp_path):
-        (tmp_path / "0.shard").touch()
+        (tmp_path / "0.shard").write_text("work")
         (tmp_path / "notes.txt").touch()
     with pytest.raises(JobError, match="with depth 5, not 6"), shards(tmp_path, depth=6):
         pass
@@ -61,10 +61,21 @@ def test_other_settings_are_refused_and_force_deletes_only_products(tmp_path):
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"job.json", "notes.txt"}
 
 
+def test_a_job_with_no_work_yet_takes_new_settings_but_not_another_kind(tmp_path):
+    with shards(tmp_path):
+        pass
+    with shards(tmp_path, depth=6) as job:
+        assert not job.resumed
+        (tmp_path / "0.shard").write_text("work")
+    with pytest.raises(JobError, match="by test"), folder_job("other", tmp_path, settings={}):
+        pass
+
+
 def test_inputs_are_known_by_content(tmp_path):
     book, moved = tmp_path / "book", tmp_path / "moved"
     book.write_text("one")
-    with shards(tmp_path / "out", inputs=[book]):
+    with shards(tmp_path / "out", inputs=[book]) as job:
+        job.save({"done": 1})
         book.rename(moved)
     with shards(tmp_path / "out", inputs=[moved]) as job:
         assert job.resumed
