@@ -18,7 +18,8 @@ def spar(candidate: Path, baseline: Path, options: Options) -> Row:
     """Every match has the same openings, so that one checkpoint's result compares with the next."""
 
     def player(model: Path) -> Player:
-        command = (sys.executable, "-m", "batchmate", "--model", str(model))
+        # -P keeps a chess.py or a folder named batchmate, if the user is beside one, from loading.
+        command = (sys.executable, "-P", "-m", "batchmate", "--model", str(model))
         return Player(EngineSpec(command, {"Hash": "16"}), Limit(nodes=options.match_nodes))
 
     match = Match(

@@ -12,6 +12,7 @@ import torch
 
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.job import folder_job
+from batchmate.common.outputs import refuse_input
 from batchmate.data import DataSet
 from batchmate.nn.network import load_network
 from batchmate.training import history, loader
@@ -75,7 +76,9 @@ def train(
     """Train, or go on training, and return the figures of the best network."""
     if sources.validation and settings.holdout:
         raise OptionError("give --validation-data or --holdout, not both")
+    refuse_input(output, [Path(each.name) for each in (*sources.training, *sources.validation)])
     if options.baseline:
+        refuse_input(output / MODEL, [options.baseline])
         load_network(options.baseline)  # Better to fail now than at the first match.
     inherited = trained_metadata(sources.init) if sources.init else {}
     settings = _complete(settings, inherited)
@@ -98,6 +101,13 @@ def train(
             force=options.force,
         ):
             return run.complete(progress)
+    except RuntimeError as error:
+        # On the CPU, PyTorch has no error type for it.
+        if isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            raise JobError(
+                "out of memory; lower --batch-size, or train a smaller network"
+            ) from None
+        raise
     finally:
         torch.set_flush_denormal(False)
 

@@ -63,6 +63,8 @@ def run_command(arguments: list[str]) -> NoReturn:
         os._exit(1)  # The reader has gone, as with `| head`; flushing would only fail again.
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        fail(f"out of memory. {error}".rstrip())
     except KeyboardInterrupt:
         fail("interrupted", status=130)
     sys.exit(0)

@@ -12,7 +12,9 @@ import typer
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Chess960 = Annotated[bool, typer.Option("--chess960", help="Castling is king takes rook.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an output that already exists.")]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**64 - 1, help="The same seed gives the same result.")
+]
 
 Model = Annotated[Path | None, typer.Option(help="Network file; by default the built-in one.")]
 Provider = Annotated[str, typer.Option(help="auto, tensorrt, cuda or cpu.")]

@@ -288,12 +288,31 @@ def test_cuda_learns_as_the_cpu_does(train, architecture):
         ("a --search CPuct=-1", "CPuct must be"),
         ("a --match default --match-games 3", "pairs"),
         ("a --device tpu", "auto, cpu or cuda"),
+        (f"a --seed {2**64}", "--seed"),
     ],
 )
 def test_bad_input_gets_one_line_and_no_folder(train, tmp_path, text, message):
     with pytest.raises(RefusedError, match=message):
         train(text)
     assert not (tmp_path / "run").exists()
+
+
+def test_an_output_that_is_an_input_is_refused_even_by_force(train, tmp_path):
+    model = Path(train("a")["model"])
+    before = model.read_bytes()
+    with pytest.raises(RefusedError, match="is an input"):
+        train(f"a --seed 1 --match {model} --force")
+    write_lessons(tmp_path / "run" / "a.binpack")
+    with pytest.raises(RefusedError, match="is an input"):
+        train(f"{tmp_path / 'run'} --force")
+    assert model.read_bytes() == before
+
+
+@pytest.mark.parametrize("allocate", [torch.empty, np.empty])
+def test_running_out_of_memory_gets_one_line(train, monkeypatch, allocate):
+    monkeypatch.setattr(native.NativeNetwork, "forward", lambda *_: allocate(1 << 58))
+    with pytest.raises(RefusedError, match="out of memory"):
+        train("a")
 
 
 def test_divergence_is_reported(train):
@@ -328,7 +347,9 @@ def test_a_network_of_format_1_opens(tmp_path):
         load_network(tmp_path / "later.onnx")
 
 
-def test_checkpoints_play_the_baseline(train, tmp_path):
+def test_checkpoints_play_the_baseline(train, tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("raise SystemExit('a file of the user was run')")
+    monkeypatch.chdir(tmp_path)
     train(
         "a --steps 2 --validate-every 1 --match default --match-every 5 "
         "--match-games 2 --match-nodes 8"
