@@ -112,6 +112,8 @@ class Reader:
 
         Without a `transform`, it yields `to_arrays`.
         """
+        if self._resuming:
+            raise OptionError("a DataLoader cannot go on from a saved place; iterate the reader")
         from batchmate.data.pytorch import ReaderDataset
 
         return ReaderDataset(self._sets, self._arguments(), self._transform)

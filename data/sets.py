@@ -63,6 +63,13 @@ class DataSet:
         """Return the units that its scores have, with None for unknown."""
         return {self.unit} if self.unit else {unit for path in self.files for unit in _units(path)}
 
+    def would_include(self, folder: Path) -> bool:
+        """Whether files written in `folder` may become part of this set."""
+        named, place = Path(os.path.expanduser(self.name)), folder.resolve()  # noqa: PTH111
+        if "**" in named.parts:
+            named = Path(*named.parts[: named.parts.index("**")])
+        return place.is_relative_to(named.resolve())
+
     def __repr__(self) -> str:
         return f"DataSet({self.name!r}, weight={self.weight}, unit={self.unit})"
 
@@ -97,7 +104,7 @@ def _units(path: Path) -> Iterable[float | None]:
 
 
 def _find_files(name: str) -> list[Path]:
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises on an unknown user.
     if name and path.is_dir():
         files = _files_in(path)
     elif name and path.exists():

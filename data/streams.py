@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # Small, because each compressed byte can become 32 KiB.
 LEAST_READ = 8 << 10
+LARGEST_WINDOW = 1 << zstandard.WINDOWLOG_MAX  # as `zstd --long=31` writes
 
 
 def is_compressed(path: Path) -> bool:
@@ -36,7 +37,11 @@ class Stream(io.RawIOBase):
         self._buffer = memoryview(b"")
         self._disk_offset = 0
         self._frame: zstandard.ZstdDecompressionObj | None = None
-        self._decompressor = zstandard.ZstdDecompressor() if is_compressed(path) else None
+        self._decompressor = (
+            zstandard.ZstdDecompressor(max_window_size=LARGEST_WINDOW)
+            if is_compressed(path)
+            else None
+        )
 
     @property
     def disk_bytes_used(self) -> int:

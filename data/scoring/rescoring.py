@@ -139,7 +139,7 @@ def check_request(sets: Sequence[DataSet], settings: Settings) -> None:
 def check_folder(sets: Sequence[DataSet], output: Path, names: Sequence[Path]) -> None:
     for each in sets:
         # A second run would take the first one's files for more input.
-        if output.resolve().is_relative_to(Path(each.name).resolve()):
+        if each.would_include(output):
             raise JobError(f"{output} is part of the input {each.name}; choose another output")
     for name, count in Counter(names).most_common(1):
         if count > 1:

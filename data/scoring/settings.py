@@ -1,6 +1,5 @@
 """What a scoring run is asked to do, and how it turns scores into chances and back."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import ModelError, OptionError
 from batchmate.data.scoring.slices import Slice
+from batchmate.data.side import is_positive
 from batchmate.nn.network import Network
 
 USUAL_UNIT = 208.0  # Stockfish's own data tools count this many to a pawn.
@@ -34,8 +34,8 @@ class Settings:
     def __post_init__(self) -> None:
         if not (0 < self.sample <= 1 and 0 <= self.blend <= 1):
             raise OptionError("--sample and --blend are shares from 0 to 1, and a sample is not 0")
-        if not (0 < self.scale < math.inf and 0 < self.unit < math.inf):
-            raise OptionError("--unit and --score-scale must be above 0")
+        if not (is_positive(self.scale) and is_positive(self.unit)):
+            raise OptionError("--unit and --score-scale must be above 0 and below 1e30")
 
     def expected_results(self, scores: NDArray[Any], unit: float) -> Floats:
         """From 0 to 1, for scores with `unit` to a pawn."""

@@ -2,6 +2,7 @@ import random
 
 import chess
 import pytest
+import zstandard
 
 from batchmate.board.game import Game
 from batchmate.common.errors import DataError, PositionError
@@ -98,3 +99,11 @@ def test_compressed_files_hold_the_same_entries(samples, tmp_path, name):
     write_chunks(tmp_path / name, chunks)
     assert (tmp_path / name).read_bytes().startswith(b"\x28\xb5\x2f\xfd")
     assert entries_of(tmp_path / name) == entries_of(samples / "ep1.binpack") * 3
+
+
+def test_zstd_with_the_longest_window_is_read(samples, tmp_path):
+    parameters = zstandard.ZstdCompressionParameters(window_log=31)
+    stream = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
+    content = stream.compress((samples / "ep1.binpack").read_bytes()) + stream.flush()
+    (tmp_path / "a.binpack.zst").write_bytes(content)
+    assert entries_of(tmp_path / "a.binpack.zst") == entries_of(samples / "ep1.binpack")

@@ -270,6 +270,13 @@ def test_pytorch_workers_share_the_data(files):
     assert Counter(scores) == Counter(read(files)["score"].tolist())
 
 
+def test_pytorch_does_not_silently_drop_a_saved_place(files):
+    reader = Reader(files)
+    reader.load_state_dict(reader.state_dict())
+    with pytest.raises(OptionError, match="saved place"):
+        reader.for_pytorch()
+
+
 def test_importing_needs_no_pytorch():
     code = "import sys; from batchmate.data import *; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

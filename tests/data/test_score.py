@@ -273,7 +273,11 @@ def test_dangerous_requests_are_refused(evaluator, data, shared, tmp_path):
             run(evaluator, data, output=output, force=True)
     with pytest.raises(JobError, match="input"):
         run(evaluator, data / "a.binpack", output=data, force=True)
+    with pytest.raises(JobError, match="part of the input"):
+        run(evaluator, data / "**/*.binpack", output=data / "rescored")
     assert files_in(data) == before
+    with pytest.raises(OptionError, match="--unit"):
+        run(evaluator, data, output=out, unit=1e40)
     with pytest.raises(OptionError, match="unit="):
         run(evaluator, shared / "binpack/ep1.binpack", output=out, blend=0.5)
     with pytest.raises(OptionError, match="--sample"):

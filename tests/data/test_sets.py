@@ -46,6 +46,7 @@ def test_weights_and_units():
     ("text", "message"),
     [
         ("nothing.binpack", "no such file"),
+        ("~no such user.binpack", "no such file"),
         ("", "no such file"),
         ("runs/*.txt", "holds no"),
         ("runs/notes.txt", "must end in"),
