@@ -14,8 +14,9 @@ FORCED_MOVE_SHARE = 0.05  # enough for a score, and a reply to ponder on
 PRUNING_FACTOR = 1.33  # the runner-up will not get every playout that is left
 PRUNING_WARM_UP = 0.1  # the speed is not known before this share of the target
 MIN_MOVE_TIME_MARGIN = 0.01
-# A client that sends a clock of 0 or 1 ms has usually kept time back for itself.
-MIN_EVALUATION_WAIT = 0.05
+EVALUATION_CLOCK_SHARE = 0.5  # the most that waiting for the root's evaluation may take
+# A client that sends a clock of 1 ms or less has kept time back for itself.
+EMPTY_CLOCK, EMPTY_CLOCK_WAIT = 0.001, 0.05
 
 
 @dataclass(frozen=True)
@@ -60,4 +61,5 @@ def _plan_clock(limits: Limits, white: bool, overhead: float) -> Budget:
     most = usable * max(MAX_CLOCK_SHARE, LAST_MOVE_CLOCK_SHARE / moves)
     target = min(usable / moves + INCREMENT_SHARE * increment, most)
     deadline = min(DOUBT_EXTENSION * target, most)
-    return Budget(target, deadline, max(LAST_MOVE_CLOCK_SHARE * usable, MIN_EVALUATION_WAIT))
+    wait = EMPTY_CLOCK_WAIT if clock <= EMPTY_CLOCK else EVALUATION_CLOCK_SHARE * clock
+    return Budget(target, deadline, max(deadline, wait))

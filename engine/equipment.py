@@ -2,21 +2,25 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
-from batchmate.common.errors import ModelError, OptionError
+from batchmate.common.errors import BatchmateError, ModelError, OptionError
 from batchmate.engine.options import Options
-from batchmate.engine.workers import Workers
+from batchmate.engine.workers import CLOSING_WAIT, Workers
 from batchmate.nn.evaluator import Evaluator
+from batchmate.nn.session import Session
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.search import Search
 
 NETWORK_OPTIONS = ("WeightsFile", "Provider", "Precision", "Devices", "BatchSize")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def open_sessions(evaluator: Evaluator, threads: int) -> list[Session]:
+    """Threads past the cores would only wait for each other, and hold up `bestmove`."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return evaluator.sessions(min(threads, cores or 1))
 
 
 class Equipment:
@@ -29,6 +33,7 @@ class Equipment:
         self.workers: Workers
         self.search: Search
         self.parameters: dict[str, float]
+        self._renewal: threading.Thread | None = None
         self.update(options)
 
     def update(self, options: Options) -> None:
@@ -44,9 +49,8 @@ class Equipment:
             search = Search(options["Hash"], parameters)
         except MemoryError:
             raise OptionError(f"there is no room for a Hash of {options['Hash']} MB") from None
-        if new_network or "Threads" in changed:
-            # Threads past the cores would only wait for each other, and hold up `bestmove`.
-            workers = Workers(evaluator.sessions(min(options["Threads"], usable_cores())))
+        if new_network or ("Threads" in changed and evaluator.provider == "cpu"):
+            workers = Workers(open_sessions(evaluator, options["Threads"]))
             if self.settings:
                 self.workers.close()
             self.workers = workers
@@ -57,6 +61,29 @@ class Equipment:
                 self._notify(line)
         self.evaluator, self.search = evaluator, search
         self.settings, self.parameters = settings, parameters
+
+    def renew_sessions(self) -> None:
+        """After an error or a stall. It may be slow or hang, so it is kept off the clock."""
+        if not (self._renewal and self._renewal.is_alive()):
+            self._notify("a batch failed or stalled, so new sessions are being opened")
+            arguments = self.evaluator, self.workers, self.settings
+            self._renewal = threading.Thread(target=self._renew, args=arguments, daemon=True)
+            self._renewal.start()
+
+    def _renew(self, evaluator: Evaluator, workers: Workers, settings: dict[str, Any]) -> None:
+        def attempt(source: Callable[[], Evaluator]) -> bool:
+            try:
+                workers.replace(open_sessions(source(), settings["Threads"]))
+            except BatchmateError as error:
+                self._notify(f"error: {error}")
+                return False
+            return True
+
+        # Some CUDA errors last as long as the process does.
+        may_step_down = settings["Provider"] == "auto" and evaluator.provider != "cpu"
+        if not attempt(lambda: evaluator) and may_step_down:
+            self._notify("going on with provider: cpu")
+            attempt(lambda: Evaluator(settings["WeightsFile"] or None, provider="cpu"))
 
     def _load(self, options: Options) -> Evaluator:
         evaluator = Evaluator(
@@ -82,5 +109,7 @@ class Equipment:
 
     def close(self) -> None:
         self.search.halt()
+        if self._renewal:
+            self._renewal.join(CLOSING_WAIT)
         self.workers.close()
         self.evaluator.close()

@@ -96,6 +96,8 @@ class Player:
                 on_report(self._report(equipment, root, thinking, temperature=0))
 
         thinking.run(equipment.workers, report_progress)
+        if thinking.error or equipment.workers.are_stalled():
+            equipment.renew_sessions()
         temperature = 0 if limits.analysis or root.verdicts else self.options["Temperature"]
         return self._report(equipment, root, thinking, temperature)
 
@@ -110,14 +112,17 @@ class Player:
             return Root(game, [move], {}, from_book=True)
         # A quick mate need not start with the quickest capture or pawn move.
         if self._tablebases and limits.mate is None:
-            allowed = self._budget(game, limits).last_moment
+            budget, wanted = self._budget(game, limits), self.options["MultiPV"]
+            # Probing leaves time for the root's own evaluation.
+            allowed = min(max(budget.deadline, budget.last_moment / 2), 0.9 * budget.last_moment)
             verdicts = self._tablebases.judge(
                 game,
                 moves,
-                lambda: time.perf_counter() > moment(control, allowed, grace=STOP_GRACE),
+                wanted,
+                lambda: time.perf_counter() > moment(control, allowed, grace=STOP_GRACE / 2),
             )
             if verdicts:
-                return Root(game, best_moves(verdicts, self.options["MultiPV"]), verdicts)
+                return Root(game, best_moves(verdicts, wanted), verdicts)
         return Root(game, moves, {})
 
     def _allowed_moves(self, game: Game, limits: Limits) -> list[str]:

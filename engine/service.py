@@ -2,17 +2,17 @@
 
 import gc
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 from batchmate.board.game import Game
 from batchmate.common.errors import BatchmateError, PositionError
 from batchmate.engine.choice import emergency_line
+from batchmate.engine.equipment import NETWORK_OPTIONS
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
 from batchmate.engine.player import Player
 from batchmate.engine.report import Report, variation
-
-DEVICE_OPTIONS = ("Provider", "Precision", "Devices", "BatchSize", "Hash")
 
 
 class Service:
@@ -29,8 +29,11 @@ class Service:
         complaints: set[str] = set()
         had_equipment = self._player.equipment is not None
         wanted = dict(self._options)
-        for changes in ({}, *self._fallbacks()):
-            self._options.update(wanted | changes)
+        attempts = [wanted | changes for changes in ({}, *self._fallbacks())]
+        for number, attempt in enumerate(attempts):
+            if attempt in attempts[:number]:
+                continue
+            self._options.update(attempt)
             try:
                 self._player.prepare()
             except BatchmateError as error:
@@ -45,12 +48,17 @@ class Service:
         self._unusable = dict(self._options)
 
     def _fallbacks(self) -> list[dict[str, Any]]:
+        """The smallest changes first, so that one bad option does not undo the rest."""
         if self._player.equipment:
-            return [self._player.equipment.settings]
+            in_use = self._player.equipment.settings
+            network = {name: in_use[name] for name in NETWORK_OPTIONS}
+            return [network, {"Hash": in_use["Hash"]}, in_use]
         defaults = Options()
-        plain = {name: defaults[name] for name in DEVICE_OPTIONS}
-        models = [{"WeightsFile": model} for model in (self._launch_model, "")]
-        return [plain, models[0], models[0] | plain, models[1], models[1] | plain]
+        plain = {name: defaults[name] for name in NETWORK_OPTIONS if name != "WeightsFile"}
+        devices = [{}, plain, plain | {"Provider": "cpu"}]
+        models = [{}, {"WeightsFile": self._launch_model}, {"WeightsFile": ""}]
+        sizes = [{}, {"Hash": defaults["Hash"]}]
+        return [model | device | size for model, device, size in product(models, devices, sizes)]
 
     def forget(self) -> None:
         self._player.forget()
@@ -77,6 +85,7 @@ class Service:
         except PositionError:
             raise
         except Exception as error:  # Any legal move is better than a forfeit.
-            moves = game.legal_moves()
+            legal = game.legal_moves()
+            moves = [move for move in legal if move in (limits.root_moves or ())] or legal
             lines = [emergency_line(game, moves)] if moves else []
             return Report(variations=tuple(variation(line, None) for line in lines), error=error)

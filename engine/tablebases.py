@@ -1,6 +1,7 @@
 """Ranks the root's moves with Syzygy tables."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import chess
@@ -12,6 +13,7 @@ from batchmate.engine.report import Variation
 WIN, CURSED_WIN, DRAW = 2, 1, 0  # a cursed win takes too long for the 50-move rule
 WIN_CENTIPAWNS = 20000
 MAX_TABLE_PIECES = 7
+UNKNOWN_DISTANCE = 100
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Verdict:
 
 class Tablebases:
     def __init__(self, folders: Iterable[str], notify: Callable[[str], None]) -> None:
-        self._notify = notify
+        self._notify, self._missed_dtz = notify, False
         self._tables = chess.syzygy.Tablebase()
         for folder in folders:
             try:
@@ -47,9 +49,9 @@ class Tablebases:
         self._tables.close()
 
     def judge(
-        self, game: Game, moves: Iterable[str], out_of_time: Callable[[], bool]
+        self, game: Game, moves: Iterable[str], wanted: int, out_of_time: Callable[[], bool]
     ) -> dict[str, Verdict]:
-        """A verdict for every move, or for none."""
+        """A verdict for every move, or for none. Only the `wanted` best are sure of a distance."""
         if game.piece_count > MAX_TABLE_PIECES or game.can_castle:
             return {}
         board, verdicts = game.to_board(), {}
@@ -57,17 +59,17 @@ class Tablebases:
             for move in moves:
                 if out_of_time():
                     return {}
-                board.push(chess.Move.from_uci(move))
-                verdicts[move] = self._judge_last_move(board)
-                board.pop()
+                with after(board, move):
+                    verdicts[move] = self._result(board)
+            return verdicts | self._distances(board, verdicts, wanted, out_of_time)
         except chess.syzygy.MissingTableError:
             return {}
         except Exception as error:  # python-chess reads a damaged table until something breaks.
             self._notify(f"SyzygyPath: a table for this position is damaged: {error}")
             return {}
-        return verdicts
 
-    def _judge_last_move(self, board: chess.Board) -> Verdict:
+    def _result(self, board: chess.Board) -> Verdict:
+        """Of the last move, from the WDL tables."""
         if board.is_checkmate():
             return Verdict(WIN)
         if board.is_insufficient_material() or board.is_repetition(3):
@@ -75,13 +77,53 @@ class Tablebases:
         outcome = -self._tables.probe_wdl(board)
         if outcome == DRAW or (outcome > 0 and board.can_claim_threefold_repetition()):
             return Verdict(DRAW)
-        if board.halfmove_clock == 0:
-            return Verdict(outcome, 1)
-        # Without DTZ files, the search chooses among the moves that keep the result.
-        to_zeroing = abs(self._tables.get_dtz(board, 1) or 1)
+        return Verdict(outcome, UNKNOWN_DISTANCE if board.halfmove_clock else 1)
+
+    def _distances(
+        self,
+        board: chess.Board,
+        results: dict[str, Verdict],
+        wanted: int,
+        out_of_time: Callable[[], bool],
+    ) -> dict[str, Verdict]:
+        """A DTZ probe can take milliseconds, so this makes as few as it can."""
+        outcomes = sorted((verdict.outcome for verdict in results.values()), reverse=True)
+        worst = outcomes[min(wanted, len(outcomes)) - 1]
+        unknown = [m for m, v in results.items() if v.outcome >= worst and v.plies > 1]
+        quickest = min(verdict.rank for verdict in results.values())
+        if not unknown or (wanted == 1 and quickest <= Verdict(WIN, 1).rank):
+            return {}
+        found = {}
+        try:
+            shortest = self._tables.probe_dtz(board) if wanted == 1 else 0
+            for move in unknown:
+                if out_of_time():
+                    return {}  # The search chooses among the moves that keep the result.
+                with after(board, move):
+                    found[move] = self._distance(board, results[move].outcome)
+                if found[move].outcome == WIN and found[move].plies <= shortest:
+                    break
+        except chess.syzygy.MissingTableError:
+            if not self._missed_dtz:
+                self._notify("SyzygyPath: without its DTZ (.rtbz) file, a win may not be converted")
+            self._missed_dtz = True
+            return {}
+        return found
+
+    def _distance(self, board: chess.Board, outcome: int) -> Verdict:
+        to_zeroing = abs(self._tables.probe_dtz(board))
         if board.halfmove_clock + to_zeroing > 100:
             outcome = CURSED_WIN if outcome > 0 else -CURSED_WIN
         return Verdict(outcome, 1 + to_zeroing)
+
+
+@contextmanager
+def after(board: chess.Board, move: str) -> Iterator[None]:
+    board.push(chess.Move.from_uci(move))
+    try:
+        yield
+    finally:
+        board.pop()
 
 
 def best_moves(verdicts: dict[str, Verdict], at_least: int) -> list[str]:

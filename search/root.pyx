@@ -1,4 +1,5 @@
 from libc.math cimport powf
+from libc.stdlib cimport abs
 from libc.string cimport memset
 
 from batchmate.board.movegen cimport legal_moves
@@ -103,9 +104,16 @@ cdef Standing standing(const Tree* tree, const Task* task) noexcept nogil:
 
 
 cdef int principal_variation(const Tree* tree, const Node* node, Move* moves) noexcept nogil:
+    cdef const Node* reply
     cdef int length = 0
-    while node != NULL and length < MAX_DEPTH and (node.visits > 0 or node.mate != 0 or not length):
+    while length < MAX_DEPTH:
         moves[length] = node.move
         length += 1
-        node = best_child(tree, node)
+        reply = best_child(tree, node)
+        if reply == NULL or not (reply.visits or reply.mate):
+            break
+        # A proof outlives its line if the ring drops that, and what grows back is no part of it.
+        if node.mate and abs(reply.mate) != abs(node.mate) - 1:
+            break
+        node = reply
     return length

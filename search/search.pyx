@@ -196,9 +196,11 @@ cdef class Search:
         if self.finished or not self.has_move:
             return
         now = standing(&self.tree, &self.task)
-        if not now.wins or self.wins_wanted > 1:
+        if now.wins and now.quickest_mate <= self.mate_wanted:
+            self.finished = True
+        elif not now.wins or self.wins_wanted > 1:
             self.finished = not now.open_moves or now.wins >= self.wins_wanted
-        elif now.quickest_mate <= max(self.mate_wanted, 1):
+        elif now.quickest_mate == 1:
             self.finished = True
         elif now.quickest_mate - 2 < self.task.horizon:
             self.task.horizon, self.distorted = now.quickest_mate - 2, True
@@ -285,6 +287,7 @@ cdef class Search:
     cdef bint fill(self, Gathering* gathering, Batch batch) noexcept nogil:
         cdef int leaves, first, _round
         cdef int64_t visits
+        cdef bint go_on
         self.lock()
         if self.halted or self.finished:
             self.unlock()
@@ -307,8 +310,10 @@ cdef class Search:
         if gathering.pending and not gathering.playouts:
             cancel_steps(&self.tree, gathering)
             self.retire(gathering)
+        # With nothing else in flight, a worker that went to sleep here would never be woken.
+        go_on = gathering.playouts > 0 or (gathering.size > 0 and self.pending == NULL)
         self.unlock()
-        return gathering.playouts > 0
+        return go_on
 
     def back_up(self, Batch batch):
         """Take the results of this tree's leaves. Raises ModelError if one is not finite."""

@@ -1,3 +1,5 @@
+import contextlib
+import itertools
 import logging
 import random
 import shutil
@@ -8,6 +10,8 @@ import pytest
 from chess.engine import Limit
 
 import batchmate
+from batchmate.board.game import Game
+from batchmate.engine.tablebases import Tablebases, best_moves
 
 FEW = Limit(nodes=20)
 
@@ -96,3 +100,19 @@ def test_a_bad_book_is_named_and_play_goes_on(tmp_path, caplog, content):
     with caplog.at_level(logging.INFO), batchmate.Engine(options=options) as engine:
         assert engine.play(chess.Board(), FEW).info["nodes"] == 20
     assert str(book) in caplog.text
+
+
+@pytest.mark.parametrize("short_of", ["time", "files"])
+def test_without_distances_only_winning_moves_are_left(shared, tables, tmp_path, short_of):
+    folder, notices = shared / "suites" / "syzygy", []
+    for table in folder.glob("*.rtbw" if short_of == "files" else "*"):
+        shutil.copyfile(table, tmp_path / table.name)
+    game = Game("8/8/8/3k4/3r4/8/8/KQ6 w - - 0 1")
+    moves, checks = game.legal_moves(), itertools.count()
+    with contextlib.closing(Tablebases([str(tmp_path)], notices.append)) as ours:
+        verdicts = ours.judge(
+            game, moves, 1, lambda: short_of == "time" and next(checks) >= len(moves)
+        )
+    winning = [m for m in moves if tables.probe_wdl(Game(game.fen(), [m]).to_board()) == -2]
+    assert best_moves(verdicts, 1) == winning != moves
+    assert len(notices) == (short_of == "files")

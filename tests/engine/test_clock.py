@@ -17,6 +17,8 @@ def test_no_plan_spends_more_than_the_clock_less_the_overhead(clock, increment, 
     )
     budget = plan(limits, white=False, overhead=overhead)
     assert 0 <= budget.target <= budget.deadline <= 0.8 * max(clock - overhead, 0)
+    assert budget.deadline <= budget.last_moment
+    assert clock <= 0.001 or budget.last_moment < clock
 
 
 @settings(derandomize=True, deadline=None)

@@ -83,3 +83,22 @@ def test_a_stalled_batch_is_not_waited_for(faulty, number, limits):
         assert (report.nodes, report.pv) == (0, ("d1d8",))
     release.set()
     assert think(service, nodes=200).nodes == 200
+
+
+def test_a_session_that_never_comes_back_is_replaced(faulty):
+    release = threading.Event()
+    service = faulty(1, lambda session: release.wait())
+    assert think(service, move_time=0.5).nodes == 0
+    assert think(service, nodes=200, move_time=60).nodes == 200
+    release.set()
+
+
+def test_a_session_that_keeps_failing_is_replaced(faulty):
+    def fail_for_good(session):
+        session.run = lambda: fail(session)
+        fail(session)
+
+    service = faulty(5, fail_for_good)
+    assert think(service, nodes=200).error
+    # Moves keep coming while the new session opens.
+    assert any(think(service, nodes=200).nodes == 200 for _ in range(100_000))

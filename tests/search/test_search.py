@@ -237,3 +237,8 @@ def test_batches_may_come_back_late_in_any_order_or_never():
         check_lines(search, game)
         lines = search.lines()
         game.push(lines[0].move if lines else game.legal_moves()[0])
+
+
+def test_the_mate_asked_for_ends_a_search_for_several_lines():
+    search = searched(Game("6k1/5ppp/8/8/8/8/8/R3K3 w"), 1000, lines=3, mate=1)
+    assert (search.playouts, search.lines()[0].mate) == (1, 1)

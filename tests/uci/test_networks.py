@@ -43,13 +43,13 @@ def test_a_bad_file_is_named_and_the_old_network_stays(shared, tmp_path, content
 def test_a_bad_first_choice_falls_back_aloud(shared):
     model = shared / "networks" / "tinygyal-8.pb"
     with Client("--model", model) as client:
-        error, loaded, *_ = notices(client.ready("setoption name WeightsFile value gone.onnx"))
+        error, *loaded = notices(client.ready("setoption name WeightsFile value gone.onnx"))
         assert "gone.onnx" in error
-        assert str(model) in loaded
+        assert str(model) in " ".join(loaded)
     with Client("--model", "gone.onnx") as client:
-        error, loaded, *_ = notices(client.ready())
+        error, *loaded = notices(client.ready())
         assert "gone.onnx" in error
-        assert "default.onnx" in loaded
+        assert "default.onnx" in " ".join(loaded)
         assert best(client.go("startpos", "nodes 1")) != "(none)"
 
 
@@ -82,3 +82,13 @@ def test_flags_are_listed_as_the_defaults_and_the_talk_is_logged(tmp_path):
 def test_a_bad_flag_gets_one_line(cli, flags):
     result = cli(*flags, input="")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+
+
+def test_a_bad_option_does_not_undo_good_ones():
+    with Client() as client:
+        client.ready()
+        client.ready("setoption name Hash value 64", "setoption name WeightsFile value gone.onnx")
+        client.send("uci")
+        options = client.until("uciok")
+        assert "option name Hash type spin default 64 min 1 max 32768" in options
+        assert "option name WeightsFile type string default <empty>" in options
