@@ -1,5 +1,7 @@
 """Ranks the root's moves with Syzygy tables."""
 
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -95,7 +97,15 @@ class Tablebases:
             return {}
         found = {}
         try:
-            shortest = self._tables.probe_dtz(board) if wanted == 1 else 0
+            shortest = 0
+            if wanted == 1 and worst == WIN:
+                # A DTZ table holds one side's positions, and probing the other's tries each of its
+                # moves. python-chess does not say which side that is, but the time taken does.
+                shortest, seconds_here = self._timed_probe(board)
+                with after(board, unknown[0]):
+                    _, seconds_after = self._timed_probe(board)
+                if seconds_after > seconds_here:
+                    unknown = self._likely_first(board, unknown, shortest, out_of_time)
             for move in unknown:
                 if out_of_time():
                     return {}  # The search chooses among the moves that keep the result.
@@ -109,6 +119,28 @@ class Tablebases:
             self._missed_dtz = True
             return {}
         return found
+
+    def _timed_probe(self, board: chess.Board) -> tuple[int, float]:
+        start = time.perf_counter()
+        return self._tables.probe_dtz(board), time.perf_counter() - start
+
+    def _likely_first(
+        self, board: chess.Board, moves: list[str], shortest: int, out_of_time: Callable[[], bool]
+    ) -> list[str]:
+        """Bring a move that no reply can delay to the front. One reply rules most others out."""
+        delayed: Counter[chess.Move] = Counter()
+        for move in moves:
+            if out_of_time():
+                break
+            with after(board, move):
+                for reply in sorted(board.legal_moves, key=lambda reply: -delayed[reply]):
+                    with after(board, reply.uci()):
+                        if board.halfmove_clock and self._tables.probe_dtz(board) > shortest - 2:
+                            delayed[reply] += 1
+                            break
+                else:
+                    return sorted(moves, key=lambda other: other != move)
+        return moves
 
     def _distance(self, board: chess.Board, outcome: int) -> Verdict:
         to_zeroing = abs(self._tables.probe_dtz(board))

@@ -162,14 +162,17 @@ cdef int visit_children(Descent* descent, Node* node, int step, int depth,
     cdef uint16_t shares[MAX_MOVES]
     cdef int index, placed = 0, count = share_out(descent, node, depth, visits, shares)
     cdef Node* children
+    cdef char* block
+    cdef size_t line
     if not count or (count > node.opened and not open_children(descent.tree, node, count)):
         return 0
     children = children_of(descent.tree, node)
     for index in range(count):
         if shares[index] and children[index].record:
             prefetch(record_of(descent.tree, &children[index]))
-            if children[index].opened:
-                prefetch(children_of(descent.tree, &children[index]))
+            block = <char*>children_of(descent.tree, &children[index])
+            for line in range((children[index].opened * sizeof(Node) + 63) // 64):
+                prefetch(block + 64 * line)
     for index in range(count):
         if shares[index]:
             placed += visit(descent, &children[index], step, index, depth + 1, shares[index])

@@ -142,6 +142,8 @@ class Protocol:
             while not control.stopped and (go.infinite or control.pondering):
                 control.changed.wait()
                 control.changed.clear()
+            if go.ponder:
+                self._report(report)  # Clients ignore what was said before `ponderhit`.
             del self._unanswered[control]
             self._last_answer_at = time.perf_counter()
             self._channel.send(formatting.bestmove_line(report))

@@ -66,7 +66,8 @@ def test_the_clock_starts_at_ponderhit(engine):
     engine.send(f"position {FORCED}", "go ponder movetime 200")
     assert not any(line.startswith("bestmove") for line in engine.during(0.4))
     engine.send("ponderhit")
-    assert best(engine.until("bestmove")) == "h1g2"
+    lines = engine.until("bestmove")
+    assert best(lines) == last_infos(lines)[0]["pv"][0] == "h1g2"
     engine.send("position startpos", "go ponder movetime 300")
     engine.until("info depth")
     engine.during(0.4)
