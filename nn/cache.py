@@ -1,19 +1,19 @@
 """Results that are slow to get, kept from one process to the next.
 
-Anything here may be deleted at any time, and a folder that cannot be written only costs time.
+What is missing is made again, and a folder that cannot be written only costs time.
 """
 
 import contextlib
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from batchmate.common.errors import BatchmateError, ModelError
 from batchmate.common.files import atomic_write, cache_folder
 
-FORMAT_VERSION = 2  # Raise it when a graph, an encoding or a stored value changes.
+FORMAT_VERSION = 3  # Raise it when a graph, an encoding or a stored value changes.
 MAX_MODEL_BYTES = 8 << 30
 
 
@@ -45,13 +45,46 @@ def cached_model(name: str, make: Callable[[], bytes]) -> Path | bytes:
 
 
 def remembered(name: str, compute: Callable[[], Any]) -> Any:
-    """A value that JSON can hold."""
-    path = cache_folder() / "results" / f"{name}.json"
-    with contextlib.suppress(OSError, ValueError):
-        return json.loads(path.read_bytes())
-    value = compute()
-    _store(path, json.dumps(value).encode())
+    """A value that JSON can hold, other than None."""
+    value = recall(name)
+    if value is None:
+        value = compute()
+        remember(name, value)
     return value
+
+
+def recall(name: str) -> Any:
+    """None if nothing is remembered."""
+    try:
+        return json.loads(_result_path(name).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def remember(name: str, value: object) -> None:
+    _store(_result_path(name), json.dumps(value).encode())
+
+
+def forget(name: str) -> None:
+    _result_path(name).unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def turn(name: str, seconds: float) -> Iterator[bool]:
+    """Wait that long for other processes' turns. It gives False if the lock was not to be had."""
+    from filelock import FileLock
+
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(_result_path(name).with_suffix(".lock"), seconds))
+            is_alone = True
+        except OSError:
+            is_alone = False
+        yield is_alone
+
+
+def _result_path(name: str) -> Path:
+    return cache_folder() / "results" / f"{name}.json"
 
 
 def _store(path: Path, content: bytes) -> bool:

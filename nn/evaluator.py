@@ -28,7 +28,7 @@ class Evaluator:
     `model` is an ONNX or Lc0 file, a CrazyAra folder, or None for the built-in network.
     `batch_size` 0 chooses one. `threads` is how many cores `evaluate` uses on the CPU, and
     `devices` are the numbers of the GPUs. `report` is given notices of one line, such as why a
-    better provider was passed over. The attributes hold the settings that are really in use.
+    better provider was passed over. The attributes hold the settings chosen at start-up.
     """
 
     def __init__(

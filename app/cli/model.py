@@ -110,20 +110,22 @@ def prepare(
     precision: Precision = "auto",
     batch_size: BatchSize = 0,
     device: Annotated[list[int] | None, typer.Option(min=0, help="A GPU; may be repeated.")] = None,
-    rebuild: Annotated[bool, typer.Option("--rebuild", help="Discard its engines first.")] = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Discard its engines and measured batch size first.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Do the slow part of a network's first start ahead: above all, build its TensorRT engine."""
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import blaming, load_network
-    from batchmate.nn.providers.gpu import discard_engines
+    from batchmate.nn.providers.gpu import discard_prepared
     from batchmate.nn.settings import check_settings
 
     path, devices = either(file, model), device or ()
     if rebuild:
         network = load_network(path, batch_size)
         with blaming(network.path):
-            discard_engines(network, check_settings(provider, precision, batch_size, devices))
+            discard_prepared(network, check_settings(provider, precision, batch_size, devices))
     with Evaluator(
         path,
         provider=provider,

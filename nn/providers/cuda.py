@@ -9,15 +9,25 @@ from batchmate.nn.network import Network
 from batchmate.nn.providers import backend
 from batchmate.nn.providers.backend import Runtime
 from batchmate.nn.providers.driver import Card
-from batchmate.nn.providers.gpu_session import GpuSession
+from batchmate.nn.providers.gpu_session import GpuSession, Recipe
 
 TRIAL_SIZES = (16, 32, 64, 128, 256, 512)
 LEAST_GAIN = 1.1  # A larger batch searches worse, so doubling it has to bring this much more speed.
 MAX_BATCH_SECONDS = 0.02  # Two batches are in flight, and `stop` is to be answered in 50 ms.
 TRIAL_SECONDS = 0.05
+TURN_SECONDS = 60
 
-# How ONNX Runtime's arena, CUDA, cuBLAS and cuDNN, and TensorRT say it.
-_OUT_OF_MEMORY = ("failed to allocate memory", "out of memory", "alloc_failed", "outofmemory")
+_OUT_OF_MEMORY = (
+    "failed to allocate memory",  # ONNX Runtime's arena
+    "out of memory",  # CUDA
+    "alloc_failed",  # cuBLAS's status, and cuDNN 8's
+    "resource allocation failed",  # cuBLAS in words
+    "allocation_failed",  # cuDNN 9
+    "outofmemory",  # TensorRT
+    # ONNX Runtime only logs TensorRT's reason for these two. Memory is the usual one.
+    "failed to create engine from network",
+    "could not build execution context",
+)
 
 
 def provider_options(card: Card, *, graphs: bool) -> dict[str, str]:
@@ -40,21 +50,40 @@ def open_runtime(network: Network, card: Card, precision: str, graphs: bool, siz
     return backend.open_runtime(source, providers, options)
 
 
-def is_out_of_memory(error: ModelError) -> bool:
-    return any(words in str(error).lower() for words in _OUT_OF_MEMORY)
+def is_out_of_memory(failure: str) -> bool:
+    return any(words in failure.lower() for words in _OUT_OF_MEMORY)
 
 
 def best_batch_size(network: Network, card: Card, precision: str, graphs: bool) -> int:
-    name = cache.key(network.digest, card.name, precision, graphs, "batch size")
-    return int(
-        cache.remembered(name, lambda: _measure_batch_size(network, card, precision, graphs))
-    )
+    """What was measured on a busy card serves this start alone."""
+    name = _entry(network, card, precision, graphs)
+    if size := cache.recall(name):
+        return int(size)
+    with cache.turn(cache.key(card.name), TURN_SECONDS) as is_alone:
+        if size := cache.recall(name):
+            return int(size)
+        measured, had_room = _measure_batch_size(network, card, precision, graphs)
+        if is_alone and had_room:
+            cache.remember(name, measured)
+    return measured
 
 
-def _measure_batch_size(network: Network, card: Card, precision: str, graphs: bool) -> int:
+def forget_batch_size(network: Network, card: Card, precision: str, graphs: bool) -> None:
+    cache.forget(_entry(network, card, precision, graphs))
+
+
+def _entry(network: Network, card: Card, precision: str, graphs: bool) -> str:
+    return cache.key(network.digest, card.name, precision, graphs, "batch size")
+
+
+def _measure_batch_size(
+    network: Network, card: Card, precision: str, graphs: bool
+) -> tuple[int, bool]:
+    """The best size, and whether every trial found room."""
+
     def trial(size: int) -> float:
         opener = partial(open_runtime, network, card, precision, graphs)
-        session = GpuSession(network, card, [size], opener, prove=lambda _: None)
+        session = GpuSession(network, card, Recipe([size], opener, prove=lambda _: None))
         session.warm_up()
         return batch_seconds(session, size, TRIAL_SECONDS)
 
@@ -63,10 +92,10 @@ def _measure_batch_size(network: Network, card: Card, precision: str, graphs: bo
         try:
             seconds = trial(size)
         except ModelError as error:
-            if is_out_of_memory(error):
-                break
+            if is_out_of_memory(str(error)):
+                return best_size, False
             raise
         if size / seconds < LEAST_GAIN * best_rate or seconds > MAX_BATCH_SECONDS:
             break
         best_size, best_rate = size, size / seconds
-    return best_size
+    return best_size, True

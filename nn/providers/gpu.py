@@ -1,66 +1,29 @@
 """Finds a way to run a network on CUDA or TensorRT that works, stepping down until one does."""
 
 import gc
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from batchmate.common.errors import ModelError
+from batchmate.nn.model_file import content_of
 from batchmate.nn.network import Network, cause
 from batchmate.nn.providers import cuda
-from batchmate.nn.providers.backend import Backend, Report, Runtime
+from batchmate.nn.providers.backend import Backend, Report
 from batchmate.nn.providers.driver import Card
 from batchmate.nn.providers.gpu_session import GpuSession, padded_sizes
+from batchmate.nn.providers.plan import Plan, SteppingSession
 from batchmate.nn.providers.requirements import ready_cards
 from batchmate.nn.providers.self_check import SelfCheck
-from batchmate.nn.providers.tensorrt import Engines
-from batchmate.nn.session import Session
 from batchmate.nn.settings import Settings
 
 BATCHES_IN_FLIGHT = 2
+MAX_FAILED_BUILDS = 2  # Each takes minutes.
 VOLTA = (7, 0)  # Most earlier cards are far slower in fp16 than in fp32.
 
 
 class BuildError(ModelError):
     """TensorRT could not build an engine. CUDA graphs had no part in that."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    network: Network
-    cards: list[Card]
-    check: SelfCheck
-    provider: str
-    precision: str
-    graphs: bool
-    batch_size: int  # 0 until it is chosen
-
-    def __str__(self) -> str:
-        return f"{self.provider} in {self.precision} with{'' if self.graphs else 'out'} CUDA graphs"
-
-    def engines(self, card: Card) -> Engines:
-        return Engines(self.network, card, self.precision)
-
-    def built_sizes(self) -> list[int]:
-        """The batch sizes that fit the plan and have a TensorRT engine for every card."""
-        first, *others = (self.engines(card).batch_sizes() for card in self.cards)
-        shared = [size for size in first if all(size in sizes for sizes in others)]
-        return [size for size in shared if self.batch_size in (0, size)]
-
-    def session(self, card: Card, engine_folder: Path | None = None) -> GpuSession:
-        def open_runtime(size: int) -> Runtime:
-            if self.provider == "cuda":
-                return cuda.open_runtime(self.network, card, self.precision, self.graphs, size)
-            engines = self.engines(card)
-            folder = engine_folder or engines.folder(self.batch_size)
-            return engines.open_runtime(folder, self.batch_size, graphs=self.graphs)
-
-        sizes = padded_sizes(self.network, self.batch_size)
-        prove = partial(self.check.prove, precision=self.precision, sizes=sizes)
-        return GpuSession(self.network, card, sizes, open_runtime, prove)
-
-    def sessions(self) -> list[Session]:
-        return [self.session(card) for card in self.cards * BATCHES_IN_FLIGHT]
 
 
 def open_gpu(network: Network, settings: Settings, provider: str, report: Report) -> Backend:
@@ -75,24 +38,36 @@ def open_gpu(network: Network, settings: Settings, provider: str, report: Report
             raise ModelError(
                 f"it has no engine yet; to build one: {_prepare_command(network, settings)}"
             )
+        # Each runtime keeps hold of the bytes that it is given, so all get the same ones.
+        in_memory = replace(network, source=content_of(network.source))
+        plans = [replace(plan, network=in_memory) for plan in plans]
     while True:
         plan, *plans = plans
         try:
-            return _fit_in_memory(plan, may_build, report)
+            return _fit_in_memory(plan, _fallbacks(plan, plans, settings), may_build, report)
         except ModelError as error:
             failure = cause(error, network.path)
             if isinstance(error, BuildError):
                 plans = [other for other in plans if other.precision != plan.precision]
+            if provider == "tensorrt" and cuda.is_out_of_memory(failure):
+                # A build in fp32 would take minutes, and need more memory still.
+                plans = [other for other in plans if other.built_sizes()]
         if not plans:
             raise ModelError(failure)
         report(f"{plan} failed, so trying {plans[0]}: {failure}")
 
 
-def discard_engines(network: Network, settings: Settings) -> None:
-    cards = ready_cards("tensorrt", settings.devices)
-    for plan in _plans(network, cards, settings, "tensorrt"):
-        for batch_size in plan.built_sizes():
-            for card in cards:
+def discard_prepared(network: Network, settings: Settings) -> None:
+    """Drop the measured batch size and, unless CUDA is asked for, the TensorRT engines."""
+    if settings.provider == "cpu":
+        return
+    provider = "cuda" if settings.provider == "cuda" else "tensorrt"
+    cards = ready_cards(provider, settings.devices)
+    for plan in _plans(network, cards, settings, provider):
+        for card in cards:
+            cuda.forget_batch_size(network, card, plan.precision, plan.graphs)
+        if provider == "tensorrt":
+            for batch_size, card in product(plan.built_sizes(), cards):
                 plan.engines(card).discard(batch_size)
 
 
@@ -111,15 +86,26 @@ def _plans(network: Network, cards: list[Card], settings: Settings, provider: st
     ]
 
 
-def _fit_in_memory(plan: Plan, may_build: bool, report: Report) -> Backend:
+def _fallbacks(plan: Plan, later: list[Plan], settings: Settings) -> list[Plan]:
+    """What a session may step down to on its own thread."""
+    fallbacks = [other for other in later if not other.graphs]
+    if plan.provider == "tensorrt" and settings.provider == "auto":
+        on_cuda = _plans(plan.network, plan.cards, settings, "cuda")
+        fallbacks += [other for other in on_cuda if not other.graphs]
+    return fallbacks
+
+
+def _fit_in_memory(plan: Plan, fallbacks: list[Plan], may_build: bool, report: Report) -> Backend:
     plan = replace(plan, batch_size=plan.batch_size or _choose_batch_size(plan))
+    failed_builds = 0
     while True:
         gc.collect()  # What failed before must give its memory back.
         try:
-            return _start(plan, may_build, report)
+            return _start(plan, fallbacks, may_build, report)
         except ModelError as error:
-            can_shrink = plan.batch_size > 1 and not plan.network.fixed_batch_size
-            if not (cuda.is_out_of_memory(error) and can_shrink):
+            failed_builds += isinstance(error, BuildError)
+            may_retry = plan.can_shrink() and failed_builds < MAX_FAILED_BUILDS
+            if not (cuda.is_out_of_memory(cause(error, plan.network.path)) and may_retry):
                 raise
         plan = replace(plan, batch_size=plan.batch_size // 2)
         report(f"out of GPU memory, so trying a batch size of {plan.batch_size}")
@@ -131,16 +117,21 @@ def _choose_batch_size(plan: Plan) -> int:
     return cuda.best_batch_size(plan.network, plan.cards[0], plan.precision, plan.graphs)
 
 
-def _start(plan: Plan, may_build: bool, report: Report) -> Backend:
+def _start(plan: Plan, fallbacks: list[Plan], may_build: bool, report: Report) -> Backend:
     if plan.provider == "tensorrt" and not plan.built_sizes():
         if not may_build:
             raise BuildError(f"it has no engine for a batch size of {plan.batch_size}")
         report(f"building a TensorRT engine in {plan.precision}, which can take minutes")
         for card in plan.cards:
             _build_engine(plan, card)
-    proven = plan.sessions()
+
+    def open_sessions() -> list[SteppingSession]:
+        cards = plan.cards * BATCHES_IN_FLIGHT
+        return [SteppingSession(plan, card, fallbacks, report) for card in cards]
+
+    proven = open_sessions()
     for session in proven:
-        session.warm_up()
+        session.try_plan()
     # Holding them all at once has shown that they fit. The first caller gets those very sessions.
     spare = [proven]
     sizes = ", ".join(map(str, padded_sizes(plan.network, plan.batch_size)))
@@ -148,7 +139,7 @@ def _start(plan: Plan, may_build: bool, report: Report) -> Backend:
         plan.provider,
         plan.precision,
         plan.batch_size,
-        sessions=lambda threads: spare.pop() if spare else plan.sessions(),
+        sessions=lambda threads: list(spare.pop() if spare else open_sessions()),
         details=(
             f"devices: {', '.join(map(str, plan.cards))}",
             f"padded sizes: {sizes}; CUDA graphs: {'on' if plan.graphs else 'off'}",
@@ -157,11 +148,11 @@ def _start(plan: Plan, may_build: bool, report: Report) -> Backend:
 
 
 def _build_engine(plan: Plan, card: Card) -> None:
-    plain = replace(plan, graphs=False)
+    def run(stage: Path) -> None:
+        GpuSession(plan.network, card, replace(plan, graphs=False).recipe(card, stage)).warm_up()
+
     try:
-        plan.engines(card).build(
-            plan.batch_size, lambda stage: plain.session(card, stage).warm_up()
-        )
+        plan.engines(card).build(plan.batch_size, run)
     except (ModelError, OSError) as error:
         raise BuildError(cause(error, plan.network.path)) from None
 

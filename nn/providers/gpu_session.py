@@ -1,5 +1,6 @@
 """A batch in flight on a card, in buffers that never move."""
 
+import gc
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +27,10 @@ def padded_sizes(network: Network, batch_size: int) -> list[int]:
     return [*(size for size in smaller if size >= SMALLEST_PADDED_SIZE), batch_size]
 
 
+class StallError(ModelError):
+    """Opening other runtimes would not help."""
+
+
 class CaptureGate:
     """CUDA calls from any other thread spoil the capture of a graph, so that happens alone."""
 
@@ -50,7 +55,7 @@ class CaptureGate:
         with self._turn:
             with self._idle:
                 if not self._idle.wait_for(lambda: not self._users, STALL_SECONDS):
-                    raise ModelError("an earlier batch on the GPU has not come back")
+                    raise StallError("an earlier batch on the GPU has not come back")
             yield
 
 
@@ -63,72 +68,84 @@ class _Buffer(NamedTuple):
     row_bytes: int
 
 
+class Recipe(NamedTuple):
+    sizes: Sequence[int]  # ascending
+    open_runtime: Callable[[int], Runtime]
+    prove: Callable[[Session], None]
+
+
 class GpuSession(Session):
     """Each padded size has a runtime of its own.
 
     cuDNN plans a convolution anew whenever its shape changes, and TensorRT keeps just one graph.
     """
 
-    def __init__(
-        self,
-        network: Network,
-        card: Card,
-        sizes: Sequence[int],
-        open_runtime: Callable[[int], Runtime],
-        prove: Callable[["GpuSession"], None],
-    ) -> None:
-        super().__init__(network.new_batch(sizes[-1]))
-        self.sizes = sizes
-        self._network, self._prove = network, prove
-        self._warm_thread: int | None = None
+    def __init__(self, network: Network, card: Card, recipe: Recipe) -> None:
+        super().__init__(network.new_batch(recipe.sizes[-1]))
+        self._network = network
         with GATE.shared():
             self._stream = Stream(card)
-            buffers = {
+            self._buffers = {
                 name: _Buffer(self._stream.mirror(array), array.ctypes.data, array.strides[0])
                 for name, array in self.batch.tensors(self.batch.capacity).items()
             }
-            self._runners = [self._bind(open_runtime(size), size, buffers) for size in sizes]
-        self._outputs = [buffers.pop(name) for name in network.encoding.outputs]
-        self._inputs = list(buffers.values())
+        outputs = network.encoding.outputs
+        self._outputs = [self._buffers[name] for name in outputs]
+        self._inputs = [buffer for name, buffer in self._buffers.items() if name not in outputs]
+        self._open(recipe)
 
-    def _bind(self, runtime: Runtime, size: int, buffers: dict[str, _Buffer]) -> tuple[Any, Any]:
+    def _open(self, recipe: Recipe) -> None:
+        self._sizes, self._prove = recipe.sizes, recipe.prove
+        self._warm_thread: int | None = None
+        with GATE.shared():
+            self._runners = [self._bind(recipe.open_runtime(size), size) for size in recipe.sizes]
+
+    def reopen(self, recipe: Recipe) -> None:
+        """Change the runtimes but not the batch, which runs in parts if they are smaller."""
+        with GATE.shared():
+            self._runners = []
+            gc.collect()  # The old ones must give their memory back first.
+        self._open(recipe)
+
+    def _bind(self, runtime: Runtime, size: int) -> tuple[Any, Any]:
         binding = runtime.io_binding()
         for name, array in self.batch.tensors(size).items():
             is_output = name in self._network.encoding.outputs
             bind = binding.bind_output if is_output else binding.bind_input
-            bind(name, *self._stream.place, array.dtype, array.shape, buffers[name].device)
+            bind(name, *self._stream.place, array.dtype, array.shape, self._buffers[name].device)
         return runtime, binding
 
     def warm_up(self) -> None:
         slots.clear(self.batch)
         with GATE.alone():
-            for size in self.sizes:
+            for size in self._sizes:
                 for _ in range(WARM_UP_RUNS):
-                    self._run(size)
+                    self._run(0, size)
         self._warm_thread = threading.get_ident()
         self._prove(self)
 
     def run(self) -> None:
         if self._warm_thread != threading.get_ident():
             raise RuntimeError("a session runs on the thread that warmed it up")
-        if self.batch.size:
+        rows, largest = self.batch.size, self._sizes[-1]
+        for first in range(0, rows, largest):
             with GATE.shared():
-                self._run(self.batch.size)
+                self._run(first, min(largest, rows - first))
 
-    def _run(self, rows: int) -> None:
+    def _run(self, first: int, rows: int) -> None:
         """Only `rows` are copied. On the card, the padding is whatever an earlier batch left."""
-        index = bisect_left(self.sizes, rows)
+        index = bisect_left(self._sizes, rows)
         runtime, binding = self._runners[index]
         stream = self._stream
-        self.batch.prepare(self.sizes[index])
+        self.batch.prepare(max(self.batch.size, self._sizes[index]))
         try:
             stream.activate()
             for device, host, row_bytes in self._inputs:
-                stream.upload(device, host, rows * row_bytes)
+                stream.upload(device, host + first * row_bytes, rows * row_bytes)
             stream.wait()  # ONNX Runtime computes on a stream of its own, and waits for that one.
             runtime.run_with_iobinding(binding)
             for device, host, row_bytes in self._outputs:
-                stream.download(device, host, rows * row_bytes)
+                stream.download(device, host + first * row_bytes, rows * row_bytes)
             stream.wait()
         except Exception as error:
             path = self._network.path

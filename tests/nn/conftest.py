@@ -1,5 +1,6 @@
 import pytest
 
+from batchmate.nn.lc0.random_network import random_weights_file
 from tests.nn.fake_gpu import FakeGpu
 
 
@@ -11,6 +12,14 @@ def networks(shared):
 @pytest.fixture(scope="session")
 def tiny(networks):
     return networks / "tinygyal-8.pb"
+
+
+@pytest.fixture(scope="session")
+def net(tmp_path_factory):
+    """For tests that need no recorded outputs, so that they run without the reference data."""
+    path = tmp_path_factory.mktemp("networks") / "random.pb"
+    path.write_bytes(random_weights_file(1, 8))
+    return path
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import ctypes
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 
 from batchmate.nn.providers import driver, libraries
@@ -20,7 +21,7 @@ class FakeDriver:
     def __init__(self):
         self.cards = [("Fake RTX", (8, 6)), ("Other RTX", (8, 9))]
         self.version = 13000
-        self.memory, self.pinned, self.queues = {}, set(), {}
+        self.memory, self.pinned, self.queues = {}, {}, {}
         self.allocations = self.streams = 0
 
     def __getattr__(self, name):
@@ -70,11 +71,11 @@ class FakeDriver:
 
     def cuMemHostRegister_v2(self, address, length, flags):
         assert address.value % 4096 == 0
-        self.pinned.add(address.value)
+        self.pinned[address.value] = length.value
         return 0
 
     def cuMemHostUnregister(self, address):
-        self.pinned.remove(address.value)
+        del self.pinned[address.value]
 
     def cuMemcpyHtoDAsync_v2(self, device, host, length, stream):
         return self._queue(stream, device, host, length, (device.value, host.value))
@@ -83,7 +84,8 @@ class FakeDriver:
         return self._queue(stream, device, host, length, (host.value, device.value))
 
     def _queue(self, stream, device, host, length, addresses):
-        assert length.value <= self.memory[device.value].nbytes and host.value in self.pinned
+        assert length.value <= self.memory[device.value].nbytes
+        assert any(0 <= host.value - at <= size - length.value for at, size in self.pinned.items())
         self.queues[stream.value].append((*addresses, length.value))
         return 0
 
@@ -97,6 +99,7 @@ class FakeDriver:
 class FakeBinding:
     def __init__(self, runtime):
         self.runtime, self.real, self.outputs = runtime, runtime.real.io_binding(), []
+        self.names = []
 
     def _view(self, device_type, device_id, dtype, shape, address):
         assert (device_type, str(device_id)) == ("cuda", self.runtime.options["device_id"])
@@ -109,6 +112,7 @@ class FakeBinding:
         self.real.bind_input(name, "cpu", 0, *place[2:])
 
     def bind_output(self, name, *place):
+        self.names.append(name)
         self.outputs.append(self._view(*place))
         self.real.bind_output(name, "cpu", 0, *place[2:])
 
@@ -120,18 +124,25 @@ class FakeRuntime:
         self.graphs = self.options.get("enable_cuda_graph") == "1" or (
             self.options.get("trt_cuda_graph_enable") == "True"
         )
+        self.source = source
         content = source if isinstance(source, bytes) else Path(source).read_bytes()
         self.fp16 = self.options.get("trt_fp16_enable") == "True" or b"graph_input_cast" in content
         gpu.on_open(self)
         if self.provider == "tensorrt":
-            self._load_or_build_engine(Path(self.options["trt_engine_cache_path"]))
+            self._load_or_build_engine(Path(self.options["trt_engine_cache_path"]), content)
         self.real = RealSession(source, options, ["CPUExecutionProvider"])
 
-    def _load_or_build_engine(self, folder):
-        engine = folder / "network.engine"
-        if not engine.exists():
+    def _load_or_build_engine(self, folder, content):
+        name = (
+            self.options.get("trt_engine_cache_prefix") or onnx.load_from_string(content).graph.name
+        )
+        engine, profile = folder / f"{name}.engine", folder / f"{name}.profile"
+        if not (engine.exists() and profile.exists()):
             self.gpu.builds.append(sorted(path.name for path in folder.iterdir()))
             (folder / "cache_sm86.timing").write_text("timings")
+            if not engine.parent.is_dir():
+                return  # ONNX Runtime does not check that its write worked.
+            profile.write_text("shapes")
             engine.write_text("half")
             self.gpu.on_build()
             engine.write_text("whole")

@@ -1,6 +1,8 @@
-"""`make test-gpu` runs these. They need an NVIDIA card and the extra `tensorrt`."""
+"""`pytest -m gpu tests/nn` runs these. They need an NVIDIA card and the extra `tensorrt`."""
 
 import os
+import subprocess
+import sys
 
 import chess
 import chess.engine
@@ -9,6 +11,7 @@ import pytest
 from batchmate import Engine, Evaluator
 from batchmate.common.errors import ModelError
 from batchmate.nn.providers import driver
+from tests.conftest import ROOT
 from tests.nn.crazyara_models import write_model
 from tests.nn.reference import assert_matches, board_of, cases
 
@@ -32,6 +35,12 @@ def test_outputs_match_lc0(networks, name, provider, precision, tolerance):
     with Evaluator(path, provider=provider, precision=precision, batch_size=16) as evaluator:
         assert "CUDA graphs: on" in evaluator.describe()[-1]
         assert_matches(evaluator, cases(path.parent, path.name), tolerance)
+
+
+@each_provider
+def test_a_file_from_leela2onnx_matches_lc0(networks, provider):
+    with Evaluator(networks / "meangirl-8.onnx", provider=provider, batch_size=16) as evaluator:
+        assert_matches(evaluator, cases(networks, "meangirl-8.pb.gz"), 0.05)
 
 
 @each_provider
@@ -59,3 +68,12 @@ def test_the_engine_plays_a_game(networks, provider):
             move = engine.play(board, chess.engine.Limit(nodes=800)).move
             assert board.is_legal(move)
             board.push(move)
+
+
+@each_provider
+def test_the_benchmark_runs_and_is_shown(networks, provider, capsys):
+    arguments = ["benchmarks.inference", networks / "maia-1900.pb.gz", "--provider", provider]
+    line = subprocess.check_output([sys.executable, "-m", *arguments], cwd=ROOT, text=True)
+    assert line.startswith(provider) and "nodes/s" in line
+    with capsys.disabled():
+        print(f"\n{line}")

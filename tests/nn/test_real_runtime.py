@@ -33,23 +33,23 @@ def no_card():
     pytest.skip("this machine has a card")
 
 
-def test_auto_says_why_it_got_the_cpu(no_card, tiny, capfd):
+def test_auto_says_why_it_got_the_cpu(no_card, net, capfd):
     notices = []
-    assert Evaluator(tiny, report=notices.append).provider == "cpu"
+    assert Evaluator(net, report=notices.append).provider == "cpu"
     (notice,) = notices
     assert notice.startswith("tensorrt and cuda cannot be used: ") and "NVIDIA" in notice
     assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
-def test_a_named_provider_never_falls_back(no_card, tiny, provider):
-    with pytest.raises(ModelError, match=f"tinygyal-8.pb: {provider} cannot be used: .*NVIDIA"):
-        Evaluator(tiny, provider=provider)
+def test_a_named_provider_never_falls_back(no_card, net, provider):
+    with pytest.raises(ModelError, match=f"random.pb: {provider} cannot be used: .*NVIDIA"):
+        Evaluator(net, provider=provider)
 
 
 @gpu_wheel
-def test_the_runtimes_own_fall_back_is_caught(no_card, tiny, tmp_path, capfd):
-    network = load_network(tiny)
+def test_the_runtimes_own_fall_back_is_caught(no_card, net, tmp_path, capfd):
+    network = load_network(net)
     with pytest.raises(ModelError):
         cuda.open_runtime(network, CARD, "fp32", True, 4)
     with pytest.raises(ModelError):
@@ -59,11 +59,11 @@ def test_the_runtimes_own_fall_back_is_caught(no_card, tiny, tmp_path, capfd):
 
 @gpu_wheel
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
-def test_option_names_are_those_compiled_into_the_provider(tiny, tmp_path, provider):
+def test_option_names_are_those_compiled_into_the_provider(net, tmp_path, provider):
     if provider == "cuda":
         names = [*cuda.provider_options(CARD, graphs=True), "kSameAsRequested"]
     else:
-        names = Engines(load_network(tiny), CARD, "fp16").provider_options(tmp_path, 4, graphs=True)
+        names = Engines(load_network(net), CARD, "fp16").provider_options(tmp_path, 4, graphs=True)
     (library,) = Path(onnxruntime.__file__).parent.glob(f"capi/*_providers_{provider}.*")
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as code:
         assert [name for name in names if code.find(name.encode() + b"\0") < 0] == []
