@@ -1,6 +1,5 @@
 PYTHON ?= python3
 VENV ?= .venv
-NETWORK ?= ../shared/data/networks/maia-1900.pb.gz
 BIN := $(VENV)/bin
 LAYERS := common board nn search engine uci arena data training model
 DEV := .[dev,train]
@@ -23,7 +22,6 @@ test: $(VENV)/.installed-dev
 # Needs an NVIDIA card, and the extra `tensorrt` in the environment.
 test-gpu: build $(VENV)/.installed-dev
 	BATCHMATE_REQUIRE_GPU=1 $(BIN)/python -m pytest -m gpu tests/nn $(ARGS)
-	$(BIN)/python -m benchmarks.inference $(NETWORK) --provider cuda tensorrt
 
 # Fuzzes and tests a second build, with bounds checks and AddressSanitizer. Needs Linux and GCC.
 FUZZ_SECONDS ?= 60
