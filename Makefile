@@ -58,7 +58,7 @@ $(BIN)/python:
 define install
 	@echo "Setting up $(VENV); the first time takes a few minutes." >&2
 	@$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.1" >&2
-	@$(BIN)/python -m pip install --quiet --no-build-isolation --editable "$(1)" >&2
+	@$(BIN)/python -m pip install --quiet --no-compile --no-build-isolation --editable "$(1)" >&2
 	@touch $(VENV)/.installed $(VENV)/.built
 endef
 

@@ -2,6 +2,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport isfinite
 
 from batchmate.board.position cimport MAX_MOVES
+from batchmate.board.prefetch cimport prefetch
 
 import math
 
@@ -81,6 +82,7 @@ cdef class PlaneBatch(Batch):
         cdef Bitboard changed
         cdef int index, strip, stale_count = 0
         for index in range(self.plane_count):
+            prefetch(stored + self.plane_count + index)
             changed = changed_squares(stored[index], planes[index])
             stored[index] = planes[index]
             for strip in range(4):
@@ -97,6 +99,10 @@ cdef class PlaneBatch(Batch):
         cdef const float* policy = self.policy + <size_t>slot * self.policy_size
         cdef float total = 0
         cdef int index
+        # A policy is far larger than the few logits read from it, so each would miss the cache.
+        if slot + 1 < self.size:
+            for index in range(self.move_counts[slot + 1]):
+                prefetch(policy + self.policy_size + self.labels[slot + 1, index])
         for index in range(self.move_counts[slot]):
             logits[index] = policy[self.labels[slot, index]]
             total += logits[index]

@@ -1,5 +1,6 @@
 from libc.stdlib cimport abs
 
+from batchmate.board.prefetch cimport prefetch
 from batchmate.search.gathering cimport (
     CACHED,
     CUT_OFF,
@@ -11,7 +12,18 @@ from batchmate.search.gathering cimport (
     Step,
 )
 from batchmate.search.ring cimport address
-from batchmate.search.tree cimport Node, Record, best_child, children_of, record_of, store_record
+from batchmate.search.tree cimport (
+    Node,
+    Record,
+    best_child,
+    cache_entry,
+    children_of,
+    record_of,
+    store_record,
+)
+
+cdef enum:
+    LOOK_AHEAD = 16  # steps
 
 
 cdef void cancel_steps(Tree* tree, Gathering* gathering) noexcept nogil:
@@ -80,6 +92,8 @@ cdef int64_t back_up_steps(Tree* tree, Gathering* gathering) noexcept nogil:
     cancel_steps(tree, gathering)
     for index in range(gathering.size - 1, -1, -1):
         step = &gathering.steps[index]
+        if index >= LOOK_AHEAD and (step - LOOK_AHEAD).kind == EVALUATED:
+            prefetch(cache_entry(tree, (step - LOOK_AHEAD).draft.key))
         if not step.playouts:
             continue
         step.node.move, mate = step.move, 0

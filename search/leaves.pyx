@@ -3,6 +3,7 @@ from libc.stdint cimport uint64_t
 from batchmate.board.mate cimport find_mate
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.position cimport MAX_MOVES, Move, is_dead, play
+from batchmate.board.prefetch cimport prefetch
 from batchmate.nn.batch cimport Evaluation
 from batchmate.search.gathering cimport CACHED, DRAWN, EVALUATED, LEAF, MATED, WINNING, Step
 from batchmate.search.tree cimport (
@@ -12,7 +13,6 @@ from batchmate.search.tree cimport (
     fill_record,
     find_record,
     is_unnamed,
-    prefetch,
     record_size,
 )
 

@@ -4,6 +4,7 @@ from libc.stdlib cimport abs
 from libc.string cimport memset
 
 from batchmate.board.position cimport MAX_MOVES
+from batchmate.board.prefetch cimport prefetch
 from batchmate.search.gathering cimport COLLISION, CUT_OFF, INNER, LEAF, SETTLED, Parameters, Step
 from batchmate.search.tree cimport (
     MAX_IN_FLIGHT,
@@ -12,7 +13,6 @@ from batchmate.search.tree cimport (
     children_of,
     next_likeliest,
     open_children,
-    prefetch,
     prior_of,
     record_of,
     refresh,

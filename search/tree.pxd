@@ -6,16 +6,6 @@ from batchmate.board.position cimport Move
 from batchmate.nn.batch cimport Evaluation
 from batchmate.search.ring cimport Link, Ring, address, age, is_alive
 
-cdef extern from *:
-    """
-    #ifdef _MSC_VER
-    #define bm_prefetch(address) ((void)(address))
-    #else
-    #define bm_prefetch(address) __builtin_prefetch(address)
-    #endif
-    """
-    void prefetch "bm_prefetch"(const void* address) noexcept nogil
-
 cdef enum:
     MAX_DEPTH = 255
     MAX_IN_FLIGHT = 0xFFFF
