@@ -10,12 +10,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-POSITIONS = 2_600_000
+POSITIONS = 8_000_000
 SHARD_SIZE = 100_000
 LABELLING = "--depth 5 --seed 0"
 TRAINING = (
-    "--architecture native-256x64 --steps 2000 --batch-size 4096 --learning-rate 0.006 "
-    "--weight-decay 0.2 --policy-weight 0.1 --start-lambda 1 --end-lambda 1 --score-scale 200 "
+    "--architecture native-256x64 --steps 10000 --batch-size 4096 --learning-rate 0.005 "
+    "--weight-decay 0.08 --policy-weight 0.1 --start-lambda 1 --end-lambda 1 --score-scale 200 "
     "--device cpu --seed 0"
 )
 
