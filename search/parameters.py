@@ -30,9 +30,9 @@ class Parameter(NamedTuple):
 
 # fmt: off
 PARAMETERS = (
-    Parameter("CPuct", "cpuct", 0.01, 100, (1.2, 1.745, 2.5),
+    Parameter("CPuct", "cpuct", 0.01, 100, (2, 1.745, 2.5),
               "Weight of exploration at a node with few visits."),
-    Parameter("CPuctFactor", "cpuct_factor", 0, 100, (1.2, 3.894, 1),
+    Parameter("CPuctFactor", "cpuct_factor", 0, 100, (1.6, 3.894, 1),
               "Adds this times ln(1 + visits / CPuctBase) to CPuct."),
     Parameter("CPuctBase", "cpuct_base", 1, 1e9, (16384, 38739, 19652),
               "Visits at which exploration starts to grow."),
