@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from batchmate.arena.driver import EngineSpec
-from batchmate.training.generate.workers import usable_cores
+from batchmate.common.cores import usable_cores
 
 
 def cpu_seconds(command: list[str]) -> dict[tuple[int, str], float]:

@@ -1,11 +1,11 @@
 """The network, workers and tree that the options call for, reloaded only when those change."""
 
 import math
-import os
 import threading
 from collections.abc import Callable
 from typing import Any
 
+from batchmate.common.cores import usable_cores
 from batchmate.common.errors import BatchmateError, ModelError, OptionError
 from batchmate.engine.options import Options
 from batchmate.engine.workers import CLOSING_WAIT, Workers
@@ -19,8 +19,7 @@ NETWORK_OPTIONS = ("WeightsFile", "Provider", "Precision", "Devices", "BatchSize
 
 def open_sessions(evaluator: Evaluator, threads: int) -> list[Session]:
     """Threads past the cores would only wait for each other, and hold up `bestmove`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return evaluator.sessions(min(threads, cores or 1))
+    return evaluator.sessions(min(threads, usable_cores()))
 
 
 class Equipment:

@@ -53,11 +53,11 @@ def generate(
 ) -> None:
     """Label positions with a UCI engine. The same command goes on after an interruption."""
     from batchmate.arena.driver import EngineSpec
+    from batchmate.common.cores import usable_cores
     from batchmate.training.generate import job
     from batchmate.training.generate.shards import CENTIPAWNS, Recipe
     from batchmate.training.generate.starts import SHARES, parse_shares
     from batchmate.training.generate.teacher import Effort
-    from batchmate.training.generate.workers import usable_cores
 
     if depth and nodes:
         raise OptionError("give --depth or --nodes, not both")
