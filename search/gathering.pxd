@@ -26,6 +26,8 @@ cdef struct Task:
     bint has_moves_left
     int horizon                  # in plies from the root; only mates within it count as settled
     uint8_t excluded[MAX_MOVES]  # by the root's child
+    float noise[MAX_MOVES]       # likewise; it makes up `noise_share` of the root's priors
+    float noise_share
 
 cdef enum StepKind:
     INNER      # its visits went on to its children

@@ -30,12 +30,12 @@ cdef void advance_root(Tree* tree, Move move) noexcept nogil:
     memset(&tree.root, 0, sizeof(Node))
 
 
-cdef void name_root_moves(Tree* tree, const Position* position, float temperature) noexcept nogil:
+cdef void name_root_moves(Tree* tree, const Task* task, const Position* position) noexcept nogil:
     cdef Node* children = children_of(tree, &tree.root)
     cdef const Record* record = record_of(tree, &tree.root)
     cdef Move moves[MAX_MOVES]
     cdef int index, number = record.likeliest
-    cdef float total = 0
+    cdef float total = 0, temperature = task.parameters.root_temperature
     for index in range(legal_moves(position, moves)):
         children[index].move = moves[number]
         children[index].prior = powf(prior_of(tree, record, number), 1 / temperature)
@@ -43,6 +43,7 @@ cdef void name_root_moves(Tree* tree, const Position* position, float temperatur
         number = next_likeliest(record, number)
     for index in range(record.count):
         children[index].prior /= total
+        children[index].prior += task.noise_share * (task.noise[index] - children[index].prior)
 
 
 cdef void judge_move(Node* child, Position* line, int root_index) noexcept nogil:
@@ -69,7 +70,7 @@ cdef bint open_root(Tree* tree, Task* task, Position* line, int root_index, cons
             and open_children(tree, root, record_of(tree, root).count)):
         memset(root, 0, sizeof(Node))
         return False
-    name_root_moves(tree, &line[root_index], task.parameters.root_temperature)
+    name_root_moves(tree, task, &line[root_index])
     children = children_of(tree, root)
     for index in range(root.opened):
         judge_move(&children[index], line, root_index)

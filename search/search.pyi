@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from batchmate.board.game import Game
 from batchmate.nn.batch import Batch
@@ -14,6 +14,8 @@ class Search:
         playouts: int | None = None,
         lines: int = 1,
         mate: int = 0,
+        noise: Collection[float] | None = None,
+        noise_share: float = 0.25,
     ) -> None: ...
     def gather(self, batch: Batch) -> bool: ...
     def back_up(self, batch: Batch) -> None: ...

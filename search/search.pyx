@@ -131,17 +131,21 @@ cdef class Search:
     cdef void unlock(self) noexcept nogil:
         PyThread_release_lock(self.mutex)
 
-    def start(self, Game game, moves=None, *, playouts=None, int lines=1, int mate=0):
+    def start(self, Game game, moves=None, *, playouts=None, int lines=1, int mate=0, noise=None,
+              float noise_share=0.25):
         """Aim at `game`'s position, keeping the tree if it grew from that game.
 
         Only `moves` are searched. The search is finished at `playouts`, reused ones included, or
-        once `lines` moves are proven to win, or one in `mate` plies.
+        once `lines` moves are proven to win, or one in `mate` plies. `noise` has a weight for each
+        legal move, in no particular order; they sum to 1, and are mixed into the root's priors.
         """
         cdef Move allowed[MAX_MOVES]
-        cdef int index, count = 0, shared = shared_length(self.game, game)
-        if moves is None:
-            count = legal_moves(game.current(), allowed)
-        else:
+        cdef int index, count = legal_moves(game.current(), allowed)
+        cdef int shared = shared_length(self.game, game)
+        if noise is not None and len(noise) != count:
+            raise ValueError("the noise needs one weight for each legal move")
+        if moves is not None:
+            count = 0
             for move in {game.parse(text) for text in moves}:
                 allowed[count] = move
                 count += 1
@@ -152,6 +156,9 @@ cdef class Search:
             self.clear()
         self.game = game = game.copy()
         self.playout_limit = INT64_MAX if playouts is None else min(max(playouts, 1), INT64_MAX)
+        self.task.noise_share = 0 if noise is None else noise_share
+        for index, weight in enumerate(() if noise is None else noise):
+            self.task.noise[index] = weight
         with nogil:
             self.lock()
             if not shared:

@@ -242,3 +242,14 @@ def test_batches_may_come_back_late_in_any_order_or_never():
 def test_the_mate_asked_for_ends_a_search_for_several_lines():
     search = searched(Game("6k1/5ppp/8/8/8/8/8/R3K3 w"), 1000, lines=3, mate=1)
     assert (search.playouts, search.lines()[0].mate) == (1, 1)
+
+
+def test_noise_takes_its_share_of_the_priors_for_one_search_only():
+    search = searched(Game(), 1)
+    plain = {line.move: line.prior for line in search.lines()}
+    searched(Game(), 1, search, noise=[0.05] * 20, noise_share=0.4)
+    mixed = {move: 0.6 * prior + 0.4 * 0.05 for move, prior in plain.items()}
+    assert {line.move: line.prior for line in search.lines()} == pytest.approx(mixed)
+    assert {line.move: line.prior for line in searched(Game(), 1, search).lines()} == plain
+    with pytest.raises(ValueError, match="each legal move"):
+        search.start(Game(), noise=[1.0])
