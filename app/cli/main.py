@@ -20,6 +20,7 @@ COMMANDS = (
     "doctor",
     "generate",
     "match",
+    "analyse",
     "score",
     "train",
 )

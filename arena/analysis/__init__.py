@@ -1,0 +1,1 @@
+"""Analysing files with the engine: test suites, and reports on games."""

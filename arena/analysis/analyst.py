@@ -1,0 +1,31 @@
+"""The engine as an analyst: the same effort for every position, and no book or chance."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from batchmate.board.game import Game
+from batchmate.engine.limits import Control, Limits
+from batchmate.engine.options import Options
+from batchmate.engine.player import Player
+from batchmate.engine.report import Report
+
+
+class Analyst:
+    def __init__(self, options: Options, limits: Limits, notify: Callable[[str], None]) -> None:
+        self._limits = replace(limits, analysis=True)
+        self._player = Player(options, notify)
+        self._player.prepare()
+
+    def forget(self) -> None:
+        """So that a result does not depend on what else is in the file."""
+        self._player.forget()
+
+    def search(self, game: Game, only: str | None = None) -> Report:
+        limits = replace(self._limits, root_moves=(only,) if only else None)
+        report = self._player.think(game, limits, Control())
+        if report.error:
+            raise report.error
+        return report
+
+    def close(self) -> None:
+        self._player.close()

@@ -1,0 +1,109 @@
+"""Reading an EPD test suite: `bm`, `am`, `dm`, and the points of the Strategic Test Suite."""
+
+import re
+import reprlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import chess
+
+from batchmate.arena.positions import game_from_fen, numbered_lines, on_line, split_record
+from batchmate.board.game import Game
+
+OPERATION = re.compile(r'([^\s;"]+)((?:"[^"]*"|[^;"])*)')
+MOVE_POINTS = re.compile(
+    r"(?:^|[\s,])((?:[KQRBN]?[a-h]?[1-8]?x?[a-h][1-8](?:=?[QRBN])?|O-O(?:-O)?)[+#]?)=(\d{1,6})\b"
+)
+MATE_DISTANCE = re.compile(r"[-+]?[1-9]\d{0,3}")
+# What a missing semicolon would otherwise hide in the text of another operation.
+HIDDEN_TEST = re.compile(r"(?:^|\s)([bad]m)\s", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Moves are UCI text, as `game` spells them."""
+
+    name: str
+    game: Game
+    best: tuple[str, ...]
+    avoid: tuple[str, ...]
+    mate: int | None  # in moves; negative if the mover is mated
+    points: dict[str, int]
+
+    @property
+    def is_test(self) -> bool:
+        return bool(self.best or self.avoid or self.mate or self.points)
+
+
+def read_suite(
+    path: Path, *, chess960: bool, encoding: str, skip: Callable[[str], None]
+) -> list[Problem]:
+    """`skip` hears of each line that cannot be read."""
+    problems = []
+    for number, line in numbered_lines(path, encoding):
+        try:
+            problems.append(parse_problem(line, f"line {number}", chess960))
+        except ValueError as error:
+            skip(str(on_line(path, number, error)))
+    return problems
+
+
+def parse_problem(line: str, default_name: str, chess960: bool) -> Problem:
+    fen, rest = split_record(line)
+    operations = _operations(rest)
+    if len(fen.split()) == 4:
+        fen += f" {operations.get('hmvc', 0)} {operations.get('fmvn', 1)}"
+    game = game_from_fen(fen, chess960)
+    if not game.legal_moves():
+        raise ValueError("there is no legal move")
+    if operations.get("bm", "").startswith("#"):  # As matetrack and ChestUCI write it.
+        operations["dm"] = operations.pop("bm")[1:]
+    board = game.to_board()
+    return Problem(
+        " ".join(operations.get("id", "").split()) or default_name,
+        game,
+        _moves(board, operations.get("bm", "")),
+        _moves(board, operations.get("am", "")),
+        _mate(operations["dm"]) if "dm" in operations else None,
+        _points(board, operations),
+    )
+
+
+def _operations(text: str) -> dict[str, str]:
+    text = text.replace("“", '"').replace("”", '"').replace('\\"', "'")
+    if text.count('"') % 2:
+        raise ValueError("a quotation mark is not closed")
+    operations = {}
+    for opcode, operands in OPERATION.findall(text):
+        if hidden := HIDDEN_TEST.search(re.sub(r'"[^"]*"', " ", operands)):
+            raise ValueError(f"a semicolon is missing before {hidden[1]}")
+        if opcode.lower() in ("bm", "am") and not operands.strip():
+            raise ValueError(f"{opcode} needs a move")
+        operations[opcode.lower()] = operands.replace('"', "").strip()
+    return operations
+
+
+def _moves(board: chess.Board, text: str) -> tuple[str, ...]:
+    moves = [board.parse_san(word.rstrip("!?")) for word in text.replace(",", " ").split()]
+    if not all(moves):
+        raise ValueError("a null move is no answer")
+    return tuple(board.uci(move) for move in moves)
+
+
+def _mate(text: str) -> int:
+    if not MATE_DISTANCE.fullmatch(text):
+        raise ValueError(f"dm needs a number of moves, not {reprlib.repr(text)}")
+    return int(text)
+
+
+def _points(board: chess.Board, operations: dict[str, str]) -> dict[str, int]:
+    """From `c9 "f4f5 d4f2"; c8 "10 3"`, or in older files `c0 "f5=10, Bf2=3"`."""
+    points = operations.get("c8", "").split()
+    moves = operations.get("c9") or operations.get("c7", "")
+    if not (points and moves and all(map(str.isdecimal, points))):
+        pairs = MOVE_POINTS.findall(operations.get("c0", ""))
+        moves, points = " ".join(move for move, _ in pairs), [worth for _, worth in pairs]
+    if len(moves.split()) != len(points):
+        raise ValueError("c8 does not give points for each move")
+    return dict(zip(_moves(board, moves), map(int, points), strict=True))
