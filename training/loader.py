@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from batchmate.common.errors import DataError
 from batchmate.data import DataSet, Filters, Reader
 from batchmate.training.architecture import Architecture, Tensors
-from batchmate.training.objective import expected_scores
 from batchmate.training.samples import fill
+from batchmate.training.scores import expected_scores
 from batchmate.training.settings import Settings
 
 Records = NDArray[Any]
@@ -47,8 +47,13 @@ class Sampler:
 
 
 def training_reader(
-    sets: Sequence[DataSet], settings: Settings, sampler: Sampler, threads: int
+    sets: Sequence[DataSet],
+    settings: Settings,
+    sampler: Sampler,
+    threads: int,
+    shard: tuple[int, int] = (0, 1),
 ) -> Reader:
+    """`shard` is this learner's number, and how many share the data."""
     return Reader(
         sets,
         batch_size=settings.batch_size,
@@ -57,6 +62,8 @@ def training_reader(
         cycle=True,
         filters=Filters(filler=settings.skip_filler),
         holdout=settings.holdout,
+        worker=shard[0],
+        workers=shard[1],
         threads=threads,
         transform=sampler,
     )

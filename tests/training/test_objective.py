@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from batchmate.training.history import has_stalled
-from batchmate.training.objective import expected_scores, measure
+from batchmate.training.objective import measure
+from batchmate.training.scores import expected_scores
 
 
 def expected(scores, unit=100, scale=200):
