@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LAYERS := common board nn search engine uci arena data training model
-DEV := .[dev,train]
+DEV := .[dev,train,cluster]
 CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # cython-lint looks for pycodestyle on the PATH.
 export PATH := $(abspath $(BIN)):$(PATH)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from batchmate.cli.shared import Force, Json, Seed, progress_bar, show
+from batchmate.cli.shared import Cluster, Force, Json, Seed, progress_bar, show
 from batchmate.common.errors import OptionError
 
 app = typer.Typer()
@@ -38,7 +38,7 @@ def generate(
         float, typer.Option(help="The chance, at each move, of refuting a bad one.")
     ] = 0.25,
     workers: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="Teachers at once; by default one a core.")
+        int | None, typer.Option(min=1, max=65536, help="Teachers at once; by default one a core.")
     ] = None,
     shard_size: Annotated[
         int,
@@ -47,13 +47,13 @@ def generate(
     timeout: Annotated[
         float, typer.Option(min=0.01, help="Seconds after which a search counts as hung.")
     ] = 60,
+    cluster: Cluster = None,
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Label positions with a UCI engine. The same command goes on after an interruption."""
     from batchmate.arena.driver import EngineSpec
-    from batchmate.common.cores import usable_cores
     from batchmate.training.generate import job
     from batchmate.training.generate.shards import CENTIPAWNS, Recipe
     from batchmate.training.generate.starts import SHARES, parse_shares
@@ -76,7 +76,8 @@ def generate(
             output,
             positions,
             shard_size=shard_size,
-            workers=workers or usable_cores(),
+            workers=workers,
+            cluster=cluster,
             books=book or (),
             force=force,
             progress=advance,

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 
 from batchmate.cli.shared import (
     BatchSize,
+    Cluster,
     Force,
     Json,
     Model,
@@ -19,6 +21,7 @@ from batchmate.cli.shared import (
     progress_bar,
     show,
 )
+from batchmate.common.errors import OptionError
 
 app = typer.Typer()
 
@@ -57,27 +60,47 @@ def score(
     precision: Precision = "auto",
     batch_size: BatchSize = 0,
     threads: Threads = 1,
+    cluster: Cluster = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=65536, help="With --cluster: tasks at once; by default all that fit."
+        ),
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Judge a network against labelled data, and optionally rescore the data with it."""
     from batchmate.data.losses import Losses
+    from batchmate.data.scoring.remote import PoolScorer, Request
     from batchmate.data.scoring.score import score as score_data
     from batchmate.data.scoring.settings import Settings, scale_of
     from batchmate.data.sets import DataSet, as_data_sets
     from batchmate.nn.evaluator import Evaluator
+    from batchmate.nn.network import load_network
+    from batchmate.training.cluster.pools import open_pool
 
+    if workers and cluster is None:
+        raise OptionError("--workers goes with --cluster; on one machine, give --threads")
     sets = as_data_sets(map(DataSet.parse, data))
     losses = Losses()
-    with (
-        Evaluator(
-            model, provider=provider, precision=precision, batch_size=batch_size, threads=threads
-        ) as evaluator,
-        progress_bar("positions" if limit else "bytes") as advance,
-    ):
-        scale = scale_of(evaluator.network) if score_scale is None else score_scale
+    with ExitStack() as stack:
+        request = Request(model, provider, precision, batch_size, threads)
+        scorer: Evaluator | PoolScorer
+        if cluster is None:
+            scorer = stack.enter_context(Evaluator(**vars(request)))
+            network = scorer.network
+        else:
+            network = load_network(model, batch_size)
+            gpu = provider.lower() != "cpu" and not network.encoding.varying_shapes
+            opening = open_pool(
+                cluster, workers, threads=threads, gpu=gpu, shared=[model] if model else []
+            )
+            scorer = PoolScorer(stack.enter_context(opening), request)
+        advance = stack.enter_context(progress_bar("positions" if limit else "bytes"))
+        scale = scale_of(network) if score_scale is None else score_scale
         figures = score_data(
-            evaluator,
+            scorer,
             sets,
             Settings(limit, sample, seed, skip_filler, worst, scale, unit, blend),
             output,

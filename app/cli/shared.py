@@ -22,6 +22,10 @@ Precision = Annotated[str, typer.Option(help="auto, fp32, fp16 or int8.")]
 BatchSize = Annotated[int, typer.Option(min=0, max=4096, help="Positions a batch; 0 chooses.")]
 Threads = Annotated[int, typer.Option(min=1, max=256, help="CPU cores to use.")]
 
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on Ray: its head's HOST:PORT, or local.")
+]
+
 
 def show(figures: Mapping[str, object], *, as_json: bool) -> None:
     """Print a command's result: one JSON object, or a line for each figure."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from batchmate.common.errors import DataError
 from batchmate.data.chunks import OnDamage
 from batchmate.data.scoring.rescoring import open_rescoring
-from batchmate.data.scoring.sessions import evaluated
+from batchmate.data.scoring.sessions import Scorer, SessionScorer
 from batchmate.data.scoring.settings import Settings
 from batchmate.data.scoring.tally import Figures, Tally
 from batchmate.data.scoring.tasks import Place, Planner
@@ -17,7 +17,7 @@ from batchmate.nn.evaluator import Evaluator
 
 
 def score(
-    evaluator: Evaluator,
+    evaluator: Evaluator | Scorer,
     sets: Sequence[DataSet],
     settings: Settings,
     output: Path | None = None,
@@ -28,21 +28,20 @@ def score(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Figures:
     """With `output`, also write rescored data, going on from wherever an earlier call stopped."""
-    sessions = evaluator.sessions(threads)
-    batch_size = min(session.batch.capacity for session in sessions)
-    planner = Planner(sets, settings, batch_size, on_damage)
+    scorer = evaluator if isinstance(evaluator, Scorer) else SessionScorer(evaluator, threads)
+    planner = Planner(sets, settings, scorer.identity.batch_size, on_damage)
     total_bytes, positions = sum(each.size for each in sets), 0
     with ExitStack() as stack:
         if output is None:
             tally, place = Tally(sets, settings, None), Place()
             consume = tally.add
         else:
-            network = identify(evaluator, batch_size)
+            network = scorer.identity._asdict()
             job = stack.enter_context(open_rescoring(sets, settings, output, network, force=force))
             tally, place, consume = job.tally, job.place, job.add
         earlier, began = sum(tally.scored()), time.perf_counter()
         tasks = planner.tasks(place, tally.scored())
-        for task in stack.enter_context(closing(evaluated(tasks, sessions))):
+        for task in stack.enter_context(closing(scorer.evaluated(tasks))):
             consume(task)
             positions += len(task.piece.rows)
             if settings.limit:
@@ -53,13 +52,3 @@ def score(
         raise DataError(f"there is no position to score in {', '.join(each.name for each in sets)}")
     rate = round(positions / (time.perf_counter() - began))
     return tally.figures() | {"positions_per_second": rate}
-
-
-def identify(evaluator: Evaluator, batch_size: int) -> dict[str, object]:
-    """All that can change an output's last digit."""
-    return {
-        "model_sha256": evaluator.network.digest,
-        "provider": evaluator.provider,
-        "precision": evaluator.precision,
-        "batch_size": batch_size,
-    }

@@ -2,15 +2,47 @@
 
 import queue
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 from batchmate.data.scoring.tasks import Task
+from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.session import Session
 
 # Slices waiting for each session: enough for a GPU to run on while the caller syncs to disk.
 QUEUED_SLICES = 16
+
+
+class Identity(NamedTuple):
+    """All that can change an output's last digit."""
+
+    model_sha256: str
+    provider: str
+    precision: str
+    batch_size: int
+
+
+class Scorer(ABC):
+    identity: Identity
+
+    @abstractmethod
+    def evaluated(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
+        """Fill in each task's rows, and yield it. Closing the generator stops the work."""
+
+
+class SessionScorer(Scorer):
+    def __init__(self, evaluator: Evaluator, threads: int) -> None:
+        self._sessions = evaluator.sessions(threads)
+        batch_size = min(session.batch.capacity for session in self._sessions)
+        self.identity = Identity(
+            evaluator.network.digest, evaluator.provider, evaluator.precision, batch_size
+        )
+
+    def evaluated(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
+        return evaluated(tasks, self._sessions)
 
 
 def evaluated(tasks: Iterable[Task], sessions: Sequence[Session]) -> Generator[Task, None, None]:

@@ -44,7 +44,8 @@ cdef class Slice:
     cdef readonly Py_ssize_t start   # entries of the chunk that come before
     cdef readonly bint ends_chunk
     cdef readonly Py_ssize_t unusable  # entries that hold no label
-    cdef object chunk                # from the stem of the first entry's chain onwards
+    cdef object chunk
+    cdef Py_ssize_t chain_start      # the byte at which the first entry's chain begins
     cdef int lead_in                 # entries of that chain that come before
     cdef bint cancelled
 
@@ -52,7 +53,7 @@ cdef class Slice:
         """Fill in the network's part of each row. Raises ModelError if it is not a number."""
         cdef Row[::1] rows = self.rows
         cdef Batch batch = session.batch
-        cdef Decoder decoder = Decoder(self.chunk, history=True)
+        cdef Decoder decoder = Decoder(self.from_chain_start(), history=True)
         cdef int index = -1 - self.lead_in, first = 0, count = len(rows), faulty = -1
         batch.chess960 = False
         if count:
@@ -75,11 +76,25 @@ cdef class Slice:
 
     def entry(self, int index):
         """Return an entry's FEN and move."""
-        cdef Decoder decoder = Decoder(self.chunk)
+        cdef Decoder decoder = Decoder(self.from_chain_start())
         with nogil:
             for _ in range(self.lead_in + index):
                 decoder.next()
         return next(decoder)[:2]
+
+    cdef object from_chain_start(self):
+        return replace(self.chunk, payload=memoryview(self.chunk.payload)[self.chain_start:])
+
+    def __reduce__(self):
+        """Just what `evaluate` needs. Slices that are pickled together share their chunk."""
+        return unpickled_slice, (self.chunk, self.chain_start, self.lead_in, self.rows)
+
+
+def unpickled_slice(chunk, chain_start, lead_in, rows):
+    cdef Slice piece = Slice.__new__(Slice)
+    piece.chunk, piece.chain_start, piece.lead_in = chunk, chain_start, lead_in
+    piece.rows = rows.copy()  # Ray hands out arrays that cannot be written.
+    return piece
 
 
 cdef int fill_batch(Batch batch, Decoder decoder, int* index, Row* rows, int count) except -1 nogil:
@@ -155,8 +170,7 @@ cdef class Slicer:
         cdef int entries = 0, count = 0
         piece.rows = np.zeros(size, ROW)
         cdef Row[::1] rows = piece.rows
-        payload = memoryview(self.chunk.payload)[self.decoder.cursor.chain_start:]
-        piece.chunk = replace(self.chunk, payload=payload)
+        piece.chunk, piece.chain_start = self.chunk, self.decoder.cursor.chain_start
         piece.start, piece.lead_in = self.position, self.lead_in
         with nogil:
             while count < size and entries < MAX_ENTRIES and not self.finished:

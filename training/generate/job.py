@@ -1,18 +1,20 @@
-"""Filling a folder with shards, on several cores and over any number of runs."""
+"""Filling a folder with shards, on several cores or machines and over any number of runs."""
 
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from batchmate.arena.driver import EngineSpec
 from batchmate.arena.openings import read_openings
-from batchmate.common.job import folder_job
+from batchmate.common.job import RECORD_NAME, folder_job
 from batchmate.data.side import side_path
+from batchmate.training.cluster.pools import open_pool
 from batchmate.training.generate.shards import Recipe, write_shard
-from batchmate.training.generate.workers import worker_pool
 
 SHARD_NAME = re.compile(r"shard-(\d+)(?:-first-(\d+))?\.binpack")
 
@@ -64,15 +66,18 @@ def generate(
     positions: int,
     *,
     shard_size: int,
-    workers: int,
+    workers: int | None = None,
+    cluster: str | None = None,
     books: Sequence[Path] = (),
     force: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Totals:
-    """Bring `output` up to `positions`. That number and `workers` may change between runs."""
+    """Bring `output` up to `positions`. That number and the workers may change between runs."""
     recipe = replace(recipe, book=read_books(books))
     with recipe.start_teacher() as teacher:
         settings = recipe.settings(teacher.name)
+    engine = anchored(recipe.engine) if cluster else recipe.engine
+    recipe = replace(recipe, engine=engine, teacher_name=teacher.name)
     with folder_job(
         "generate",
         output,
@@ -82,34 +87,31 @@ def generate(
         force=force,
     ):
         origin = {"command": "generate", **settings, "books": [book.name for book in books]}
-        folder = ShardFolder(output, shard_size)
+        folder = ShardFolder(output.absolute(), shard_size)
         before = folder.positions
         progress(before, positions)
-        for shard in write_shards(recipe, folder.missing(positions), origin, workers):
-            folder.add(shard)
-            progress(folder.positions, positions)
+        with open_pool(cluster, workers, shared=[output / RECORD_NAME], pin=True) as pool:
+            work = partial(label_shard, recipe, origin)
+            for shard, _ in pool.as_finished(work, folder.missing(positions)):
+                folder.add(shard)
+                progress(folder.positions, positions)
         return Totals(folder.positions, folder.positions - before, len(folder.shards))
 
 
-def write_shards(
-    recipe: Recipe, shards: Iterator[Shard], origin: Mapping[str, object], workers: int
-) -> Iterator[Shard]:
-    """Yield each shard as it is finished."""
-    running: dict[Future[None], Shard] = {}
-    first = list(itertools.islice(shards, workers))
-    if not first:
-        return
-    shards = itertools.chain(first, shards)
-    with worker_pool(len(first)) as pool:
-        while True:
-            for shard in itertools.islice(shards, workers - len(running)):
-                running[pool.submit(write_shard, recipe, *shard, origin)] = shard
-            if not running:
-                return
-            # On Windows, Ctrl-C cannot end a wait that has no time-out.
-            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                future.result()
-                yield running.pop(future)
+def label_shard(recipe: Recipe, origin: Mapping[str, object], shard: Shard) -> None:
+    write_shard(recipe, *shard, origin)
+
+
+def anchored(engine: EngineSpec) -> EngineSpec:
+    """The same engine, for a worker that has another working folder."""
+
+    def anchor(word: str) -> str:
+        flag, equals, value = word.rpartition("=")
+        return flag + equals + str(Path(value).absolute()) if os.path.isfile(value) else word  # noqa: PTH113
+
+    program, *arguments = engine.command
+    options = {name: anchor(value) for name, value in engine.options.items()}
+    return EngineSpec((str(Path(program).absolute()), *map(anchor, arguments)), options)
 
 
 def read_books(books: Sequence[Path]) -> tuple[str, ...]:

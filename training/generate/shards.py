@@ -29,6 +29,7 @@ class Recipe:
     bad_moves: float = 0.25  # the chance of a side line at each position of a game
     book: tuple[str, ...] = ()  # FENs, for the starts of kind "opening"
     timeout: float = 60.0  # seconds for one search
+    teacher_name: str | None = None  # what every worker's engine must call itself
 
     def __post_init__(self) -> None:
         if not 0 <= self.bad_moves <= 1:
@@ -50,6 +51,8 @@ class Recipe:
     def start_teacher(self) -> Iterator[Teacher]:
         with closing(Teacher(self.engine, self.effort, self.timeout)) as teacher:
             teacher.prepare(DEFAULT_OPTIONS)
+            if self.teacher_name not in (None, teacher.name):
+                raise JobError(f"a worker's teacher is {teacher.name}, not {self.teacher_name}")
             yield teacher
 
 

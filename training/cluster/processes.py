@@ -6,27 +6,41 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from multiprocessing.connection import Connection
 from multiprocessing.sharedctypes import SynchronizedArray
 from pathlib import Path
 
 from batchmate.common.cores import usable_cores
 from batchmate.common.errors import JobError
+from batchmate.common.pool import Pool, Result, Unit
 
 FREE = -1
 
 
+class ProcessPool(Pool):
+    def __init__(self, executor: Executor, size: int) -> None:
+        self._executor, self._size = executor, size
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def submit(self, work: Callable[[Unit], Result], unit: Unit) -> Future[Result]:
+        return self._executor.submit(work, unit)
+
+
 @contextlib.contextmanager
-def worker_pool(workers: int) -> Iterator[Executor]:
-    """Work that is unfinished when the block ends is abandoned."""
+def process_pool(workers: int, *, pin: bool) -> Iterator[Pool]:
     context = multiprocessing.get_context("spawn")
     lifeline, our_end = context.Pipe(duplex=False)
-    taken_cores = context.Array("i", [FREE] * workers) if workers <= usable_cores() else None
+    taken_cores = (
+        context.Array("i", [FREE] * workers) if pin and workers <= usable_cores() else None
+    )
     pool = ProcessPoolExecutor(workers, context, prepare_worker, (lifeline, taken_cores))
     try:
-        yield pool
+        yield ProcessPool(pool, workers)
     except BrokenExecutor:
         raise JobError("a worker was killed; the same command goes on") from None
     finally:

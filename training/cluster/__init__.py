@@ -1,0 +1,9 @@
+"""Spreading work over processes, or over machines with Ray."""
+
+import os
+
+# Ray reads these when it is imported.
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+# Despite its name it holds on Linux too. A node that we start then takes the loopback address, and
+# nothing aims a socket at a public DNS server to learn its own. Joining a cluster is not affected.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
