@@ -68,7 +68,11 @@ extensions = [
 setup(
     packages=list(PACKAGES),
     package_dir={name: root.as_posix() for name, root in ROOTS.items()},
-    package_data={"": ["*.pyi", "py.typed"], "batchmate.model": ["*.onnx", "*.md"]},
+    package_data={
+        "": ["*.pyi", "py.typed"],
+        "batchmate.model": ["*.onnx", "*.md"],
+        "batchmate.arena.analysis.page": ["report.*"],
+    },
     include_package_data=False,
     ext_modules=cythonize(
         extensions,

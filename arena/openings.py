@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import chess.pgn
 
+from batchmate.arena.positions import game_from_fen, numbered_lines, on_line, split_record
 from batchmate.board.game import START_FEN, Game
 from batchmate.common.errors import DataError, PositionError
-from batchmate.common.pgn_text import LongGameError, check_piece_letters, split_games
+from batchmate.common.pgn_text import GameText, LongGameError, check_text, split_games
 
 MAX_BOOK_BYTES = 1 << 30
 RANDOM_PLIES = 4
@@ -77,63 +78,55 @@ def read_openings(path: Path, *, chess960: bool = False, plies: int | None = Non
         raise DataError(f"{path} is over the limit of 1 GiB for an opening book")
     if path.suffix.lower() not in (".pgn", ".epd", ".fen", ".txt"):
         raise DataError(f"{path}: an opening book is a .pgn, .epd, .fen or .txt file")
-    with path.open("rb") as file:
-        is_pgn = path.suffix.lower() == ".pgn"
-        found = read_games(file, chess960, plies) if is_pgn else read_positions(file, chess960)
-        try:
-            openings = [opening for opening in found if not opening.game().ending()]
-        except (PositionError, LongGameError) as error:
-            raise DataError(f"{path}: {error}") from None
+    is_pgn = path.suffix.lower() == ".pgn"
+    found = read_games(path, chess960, plies) if is_pgn else read_positions(path, chess960)
+    try:
+        openings = [opening for opening in found if not opening.game().ending()]
+    except PositionError as error:
+        raise DataError(str(error)) from None
+    except LongGameError as error:
+        raise DataError(f"{path}: {error}") from None
     if not openings:
-        raise DataError(f"{path} holds no opening that can be played on")
+        raise DataError(f"{path} holds no opening that can be played on, in UTF-8 or Latin-1")
     return openings
 
 
-def read_positions(file: BinaryIO, chess960: bool) -> Iterator[Opening]:
-    for number, line in enumerate(file.read().splitlines(), 1):
-        fields = line.decode("utf-8-sig", "replace").partition(";")[0].split()
-        if fields and not fields[0].startswith("#"):
-            fen = " ".join([*fields[:4], *itertools.takewhile(str.isdigit, fields[4:6])])
-            try:
-                yield from_fen(fen, chess960)
-            except PositionError as error:
-                raise PositionError(f"line {number}: {error}") from None
-
-
-def from_fen(fen: str, chess960: bool) -> Opening:
-    """It is Chess960 too if only that reading keeps all of its castling rights."""
-    game = Game(fen, chess960=chess960)
-    if count_rights(game.fen()) < count_rights(fen):
-        other = Game(fen, chess960=True)
-        game = other if count_rights(other.fen()) == count_rights(fen) else game
-    return Opening(game.fen(), (), game.chess960)
-
-
-def count_rights(fen: str) -> int:
-    return len("".join(fen.split()[2:3]).strip("-"))
-
-
-def read_games(file: BinaryIO, chess960: bool, plies: int | None) -> Iterator[Opening]:
-    for number, written in enumerate(split_games(file), 1):
+def read_positions(path: Path, chess960: bool) -> Iterator[Opening]:
+    for number, line in numbered_lines(path):
         try:
-            board = chess.pgn.read_game(
-                io.StringIO(written.text), Visitor=lambda: MainLine(chess960)
-            )
-            if board is None:
-                continue
-            if board.uci_variant != "chess":
-                raise ValueError(f"{board.uci_variant} is not chess or Chess960")
-            check_piece_letters(written)
-            start = from_fen(board.root().fen(shredder=board.chess960), board.chess960)
-            game = start.game()
-            moves = []
-            for move in itertools.takewhile(bool, board.move_stack[:plies]):  # Up to a null move.
-                moves.append(game.spell(move.uci()))
-                game.push(moves[-1])
-        except ValueError as error:
-            raise PositionError(f"game {number}: {error}") from None
-        if board.move_stack or start.fen != Game(chess960=start.chess960).fen():
-            yield start._replace(moves=tuple(moves))
+            game = game_from_fen(split_record(line)[0], chess960)
+        except PositionError as error:
+            raise on_line(path, number, error) from None
+        yield Opening(game.fen(), (), game.chess960)
+
+
+def read_games(path: Path, chess960: bool, plies: int | None) -> Iterator[Opening]:
+    with path.open("rb") as file:
+        for number, written in enumerate(split_games(file), 1):
+            try:
+                opening = from_pgn(written, chess960, plies)
+            except ValueError as error:
+                raise PositionError(f"{path}: game {number}: {error}") from None
+            if opening:
+                yield opening
+
+
+def from_pgn(written: GameText, chess960: bool, plies: int | None) -> Opening | None:
+    """None for a game that has neither moves nor a position of its own."""
+    check_text(written)
+    board = chess.pgn.read_game(io.StringIO(written.text), Visitor=lambda: MainLine(chess960))
+    if board is None:
+        return None
+    if board.uci_variant != "chess":
+        raise ValueError(f"{board.uci_variant} is not chess or Chess960")
+    game = game_from_fen(board.root().fen(shredder=board.chess960), board.chess960)
+    fen, moves = game.fen(), []
+    if not board.move_stack and fen == Game(chess960=game.chess960).fen():
+        return None
+    for move in itertools.takewhile(bool, board.move_stack[:plies]):  # Up to a null move.
+        moves.append(game.spell(move.uci()))
+        game.push(moves[-1])
+    return Opening(fen, tuple(moves), game.chess960)
 
 
 class MainLine(chess.pgn.BoardBuilder):

@@ -8,7 +8,7 @@ import chess.pgn
 
 from batchmate.board.game import Game
 from batchmate.common.errors import DataError
-from batchmate.common.pgn_text import GameText, LongGameError, check_piece_letters, split_games
+from batchmate.common.pgn_text import GameText, LongGameError, check_text, split_games
 from batchmate.data.chunks import Chunk, DamageError, Notes
 from batchmate.data.encoder import Encoder
 from batchmate.data.pgn_scores import CENTIPAWNS, score_after_move, score_before_move
@@ -98,11 +98,8 @@ class MainLine(chess.pgn.BaseVisitor["MainLine"]):
 
 def _add_game(game: GameText, encoder: Encoder, source: Source) -> None:
     source.tally["games"] += 1
-    line = chess.pgn.read_game(io.StringIO(game.text), Visitor=MainLine)
-    if not line or not (line.tags or line.turns):
-        source.tally["games"] -= 1  # Just a heading, or other text between games.
-        return
-    check_piece_letters(game)
+    check_text(game)
+    line = chess.pgn.read_game(io.StringIO(game.text), Visitor=MainLine) or MainLine()
     tagged = line.tags.get("Result", "*")
     if game.is_last and line.tags and not line.ending:
         raise DataError("the file is cut short: the game does not end with its result")

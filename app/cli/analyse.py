@@ -1,43 +1,52 @@
 """`batchmate analyse`"""
 
-import contextlib
+import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from batchmate import __version__
 from batchmate.cli import shared
-from batchmate.common.errors import DataError
+from batchmate.common.errors import OptionError
 
 DEFAULT_MOVETIME = 500
 
 app = typer.Typer()
 
 
-@app.command(epilog="Example: batchmate analyse wac.epd --movetime 1000")
+@app.command(
+    epilog="Examples: batchmate analyse games.pgn --output report.html; "
+    "batchmate analyse wac.epd --movetime 1000"
+)
 def analyse(
-    file: Annotated[Path, typer.Argument(help="An EPD test suite.")],
+    file: Annotated[Path, typer.Argument(help="Games (.pgn), or a test suite (.epd or .fen).")],
+    output: Annotated[
+        Path | None,
+        typer.Option(help="A report (.html), annotated games (.pgn), or a suite's table."),
+    ] = None,
     movetime: Annotated[
         int | None, typer.Option(min=1, help="Milliseconds a position; 500 with no other limit.")
     ] = None,
     nodes: Annotated[int | None, typer.Option(min=1, help="Nodes a position.")] = None,
     depth: Annotated[int | None, typer.Option(min=1, help="Depth a position.")] = None,
+    game: Annotated[str | None, typer.Option(help="Only these games, as 3 or 10-20.")] = None,
+    encoding: Annotated[str, typer.Option(help="The file's, as latin-1 or utf-16.")] = "utf-8",
     option: Annotated[
         list[str] | None, typer.Option(help="A UCI option, as NAME=VALUE; may be repeated.")
     ] = None,
-    chess960: shared.Chess960 = False,
     model: shared.Model = None,
     provider: shared.Provider = "auto",
     precision: shared.Precision = "auto",
     batch_size: shared.BatchSize = 0,
     threads: shared.Threads = 1,
+    force: shared.Force = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Count the positions of a test suite that are solved."""
-    from batchmate.arena.analysis import solving, suite_text
-    from batchmate.arena.analysis.analyst import Analyst
-    from batchmate.arena.analysis.suite import read_suite
+    """Mark the mistakes in games, or count the positions of a test suite that are solved."""
+    from batchmate.arena.analysis.run import Request, run_analysis
     from batchmate.arena.driver import split_option
     from batchmate.engine.limits import Limits
     from batchmate.engine.options import Options
@@ -56,19 +65,34 @@ def analyse(
     if not (movetime or nodes or depth):
         movetime = DEFAULT_MOVETIME
     limits = Limits(move_time=movetime and movetime / 1000, nodes=nodes, depth=depth)
-    problems = read_suite(file, chess960=chess960, encoding="utf-8", skip=shared.notify)
-    if not problems:
-        raise DataError(f"{file} holds no position")
-    answers = []
-    with (
-        contextlib.closing(Analyst(options, limits, shared.notify)) as analyst,
-        shared.progress_bar("positions") as advance,
-    ):
-        for problem in problems:
-            answers.append(solving.solve(analyst, problem))
-            advance(len(answers), len(problems))
+    numbers = None if game is None else parse_numbers(game)
+    annotator = f"Batchmate {__version__}"
+    request = Request(file, output, options, limits, annotator, numbers, encoding, force)
+    write = printer()
+    with shared.progress_bar("positions") as advance:
+        figures, summary = run_analysis(request, None if as_json else write, shared.notify, advance)
     if as_json:
-        shared.show(solving.figures(answers), as_json=True)
+        shared.show(figures, as_json=True)
     else:
-        text = f"{suite_text.table(answers)}\n\n{suite_text.summary(answers)}\n"
-        sys.stdout.buffer.write(text.encode())
+        write(summary.encode())
+
+
+def printer() -> Callable[[bytes], object]:
+    """A progress bar takes `print` over: right for a terminal, but a pipe must get the bytes."""
+    if sys.stdout.isatty():
+        return lambda text: print(text.decode(errors="replace"), end="")
+    pipe = sys.stdout.buffer
+
+    def write(text: bytes) -> None:
+        pipe.write(text)
+        pipe.flush()
+
+    return write
+
+
+def parse_numbers(text: str) -> range:
+    if found := re.fullmatch(r"([1-9]\d{0,8})(?:-([1-9]\d{0,8}))?", text.strip()):
+        first, last = int(found[1]), int(found[2] or found[1])
+        if first <= last:
+            return range(first, last + 1)
+    raise OptionError(f"--game is a number or a range, as 3 or 10-20, not {text!r}")

@@ -40,7 +40,8 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Print the network's own output for each position, with no search."""
-    from batchmate.cli.position_lines import STDIN, read_games
+    from batchmate.arena.positions import STDIN
+    from batchmate.cli.position_lines import read_games
     from batchmate.nn.evaluator import Evaluator
 
     games = read_games(file, chess960=chess960)

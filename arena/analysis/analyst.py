@@ -20,9 +20,9 @@ class Analyst:
         """So that a result does not depend on what else is in the file."""
         self._player.forget()
 
-    def search(self, game: Game, only: str | None = None) -> Report:
-        limits = replace(self._limits, root_moves=(only,) if only else None)
-        report = self._player.think(game, limits, Control())
+    def search(self, game: Game, lines: int = 1) -> Report:
+        self._player.options.set("MultiPV", lines)
+        report = self._player.think(game, self._limits, Control())
         if report.error:
             raise report.error
         return report

@@ -2,7 +2,6 @@
 
 import re
 import reprlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,25 +35,23 @@ class Problem:
         return bool(self.best or self.avoid or self.mate or self.points)
 
 
-def read_suite(
-    path: Path, *, chess960: bool, encoding: str, skip: Callable[[str], None]
-) -> list[Problem]:
-    """`skip` hears of each line that cannot be read."""
-    problems = []
+def read_suite(path: Path, encoding: str = "utf-8") -> tuple[list[Problem], list[str]]:
+    """The problems, and what is wrong with each line that cannot be read."""
+    problems, faults = [], []
     for number, line in numbered_lines(path, encoding):
         try:
-            problems.append(parse_problem(line, f"line {number}", chess960))
+            problems.append(parse_problem(line, f"line {number}"))
         except ValueError as error:
-            skip(str(on_line(path, number, error)))
-    return problems
+            faults.append(str(on_line(path, number, error)))
+    return problems, faults
 
 
-def parse_problem(line: str, default_name: str, chess960: bool) -> Problem:
+def parse_problem(line: str, default_name: str) -> Problem:
     fen, rest = split_record(line)
     operations = _operations(rest)
     if len(fen.split()) == 4:
         fen += f" {operations.get('hmvc', 0)} {operations.get('fmvn', 1)}"
-    game = game_from_fen(fen, chess960)
+    game = game_from_fen(fen, chess960=False)
     if not game.legal_moves():
         raise ValueError("there is no legal move")
     if operations.get("bm", "").startswith("#"):  # As matetrack and ChestUCI write it.

@@ -90,6 +90,8 @@ def test_untidy_files_read_as_a_clean_one(read, text):
         (GAME.replace("Event", "FEN"), "fen"),
         (GAME.replace("} 0-1", "} 1-0"), "says 0-1, but the moves end with 1-0"),
         (GAME[:50], "cut short"),
+        (GAME.replace("2. g4", "{ 2. g4"), "is not closed"),
+        (GAME.replace("2. g4", "( 2. g4"), "is not closed"),
         (GAME.replace("f3", "Sf3"), "'Sf3' is not a move"),
         (GAME.replace("f3", "♘f3"), "'♘f3' is not a move"),
         (GAME.replace("1. f3", "1.nf3"), "'nf3' is not a move"),

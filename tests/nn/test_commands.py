@@ -7,7 +7,8 @@ import onnx
 import pytest
 
 from batchmate import Evaluator
-from batchmate.cli.position_lines import MAX_LINE_LENGTH, read_games
+from batchmate.arena.positions import MAX_LINE_LENGTH
+from batchmate.cli.position_lines import read_games
 from batchmate.common.errors import PositionError
 from tests.nn.reference import TOLERANCE, assert_matches, board_of, cases
 

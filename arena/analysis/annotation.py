@@ -1,0 +1,55 @@
+"""A reviewed game as PGN. The author's comments, marks and variations stay."""
+
+import re
+from itertools import pairwise
+
+import chess.pgn
+from chess.engine import Cp, Mate, PovScore
+
+from batchmate.arena.analysis.games import comments, set_comments
+from batchmate.arena.analysis.review import MARKS, Mark, Review, Step, shown_moves
+
+MOVE_ASSESSMENTS = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
+NAMES = {mark.name.capitalize(): mark for mark in MARKS}
+EARLIER_VERDICT = re.compile(rf"\s*({'|'.join(NAMES)}) \(-\d+%\)\. \S+ was better\.")
+
+
+def annotate(review: Review, annotator: str) -> str:
+    """Changes the review's sheet."""
+    sheet = review.sheet
+    board = sheet.board()
+    for node, (step, after) in zip(sheet.mainline(), pairwise(review.steps), strict=True):
+        _remove_earlier_verdict(node)
+        node.set_eval(_score(after))
+        if step.mark:
+            _add_verdict(node, board, step, step.mark)
+        board.push(node.move)
+    sheet.headers.setdefault("Annotator", annotator)
+    for name, color in (("White", chess.WHITE), ("Black", chess.BLACK)):
+        if (accuracy := review.side(color)["accuracy"]) is not None:
+            sheet.headers[f"{name}Accuracy"] = str(accuracy)
+    return f"{sheet.accept(chess.pgn.StringExporter())}\n\n"
+
+
+def _score(step: Step) -> PovScore | None:
+    """None for checkmate, whose `#0` names no winner."""
+    line = step.value
+    if line.mate == 0:
+        return None
+    return PovScore(Mate(line.mate) if line.mate else Cp(line.centipawns), step.white_to_move)
+
+
+def _remove_earlier_verdict(node: chess.pgn.ChildNode) -> None:
+    if earlier := EARLIER_VERDICT.search(" ".join(comments(node))):
+        node.nags.discard(NAMES[earlier[1]].nag)
+        set_comments(node, [EARLIER_VERDICT.sub("", text) for text in comments(node)])
+
+
+def _add_verdict(node: chess.pgn.ChildNode, board: chess.Board, step: Step, mark: Mark) -> None:
+    better = [chess.Move.from_uci(move) for move in shown_moves(step.value)]
+    verdict = f"{mark.name.capitalize()} (-{step.loss:.0%}). {board.san(better[0])} was better."
+    set_comments(node, [*comments(node), verdict])
+    if not node.nags & MOVE_ASSESSMENTS:  # A move has one of them at most.
+        node.nags.add(mark.nag)
+    if not node.parent.has_variation(better[0]):
+        node.parent.add_line(better)

@@ -1,0 +1,80 @@
+"""Reading the games of a PGN file, each of which stands or falls alone."""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import chess.pgn
+
+from batchmate.board.game import Game
+from batchmate.common.errors import DataError
+from batchmate.common.pgn_text import GameText, LongGameError, check_text, split_games
+
+
+@dataclass
+class Collection:
+    """Games are kept as text, which takes a fiftieth of the memory. Numbers start at 1."""
+
+    games: dict[int, GameText] = field(default_factory=dict)
+    broken: dict[int, str] = field(default_factory=dict)
+    positions: int = 0
+
+
+def read_collection(path: Path, encoding: str, numbers: range, most: int | None) -> Collection:
+    """The games with those `numbers`. More than `most` of them are refused."""
+    with path.open("rb") as file:
+        chosen = islice(split_games(file, encoding), numbers.start - 1, numbers.stop - 1)
+        try:
+            texts = list(islice(chosen, most and most + 1))
+        except LongGameError as error:
+            raise DataError(f"{path}: {error}") from None
+    if most and len(texts) > most:
+        raise DataError(f"a report holds at most {most} games; choose some, as --game 1-{most}")
+    collection = Collection()
+    for number, text in enumerate(texts, numbers.start):
+        try:
+            collection.positions += sum(1 for _ in walk(parse_game(text)))
+            collection.games[number] = text
+        except ValueError as error:
+            collection.broken[number] = str(error)
+    return collection
+
+
+class StrictBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
+    def handle_error(self, error: Exception) -> None:
+        raise error
+
+
+def parse_game(text: GameText) -> chess.pgn.Game:
+    check_text(text)
+    return chess.pgn.read_game(io.StringIO(text.text), Visitor=StrictBuilder) or chess.pgn.Game()
+
+
+def walk(sheet: chess.pgn.Game) -> Iterator[Game]:
+    """Each position of the main line in turn, as one Game that changes until a null move."""
+    board = sheet.board()
+    game = Game.from_board(board)
+    yield game
+    for move in sheet.mainline_moves():
+        board.push(move)
+        if move:
+            game.push(move.uci())
+        else:
+            game = Game.from_board(board)
+        yield game
+
+
+def comments(node: Any) -> list[str]:
+    """A node has a list of them in python-chess 2, and a single one in 1.11."""
+    return list(node.comments) if hasattr(node, "comments") else [node.comment]
+
+
+def set_comments(node: Any, texts: Iterable[str]) -> None:
+    kept = [text.strip() for text in texts if text.strip()]
+    if hasattr(node, "comments"):
+        node.comments = kept
+    else:
+        node.comment = " ".join(kept)

@@ -1,0 +1,105 @@
+"""Puts the page together. Users' text reaches it only as JSON, and is shown only as text."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from string import Template
+
+import chess.pgn
+import chess.svg
+
+from batchmate.arena.analysis.games import comments
+from batchmate.arena.analysis.review import MARKS, Favourite, Review, Step, readable, shown_moves
+from batchmate.engine.report import Variation
+
+MAX_GAMES = 1000
+COMMAND = re.compile(r"\[%[^\[\]]*\]")  # in a comment, such as [%clk 0:01:00]
+DETAILS = ("Event", "Site", "Date", "Round", "Opening")
+
+
+def write_page(reviews: Iterable[Review], broken: Mapping[int, str], method: str) -> str:
+    content = {
+        "games": list(map(_game, reviews)),
+        "broken": [f"Game {number}: {readable(fault)}" for number, fault in broken.items()],
+        "marks": {mark.name: {"symbol": mark.symbol, "plural": mark.plural} for mark in MARKS},
+        "method": readable(method),
+    }
+    script = _source("report.js")
+    return Template(_source("report.html")).substitute(
+        style=_source("report.css"),
+        pieces="".join(chess.svg.PIECES.values()),
+        content=json.dumps(content, separators=(",", ":")).replace("<", "\\u003c"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _source(name: str) -> str:
+    return (files("batchmate.arena.analysis.page") / name).read_text(encoding="utf-8")
+
+
+def _game(review: Review) -> dict[str, object]:
+    sheet = review.sheet
+    board = sheet.board()
+    details = {name: readable(sheet.headers.get(name, "")) for name in DETAILS}
+    details["Date"] = details["Date"].replace(".??", "")
+    content = review.figures() | {
+        "details": {name: value for name, value in details.items() if value.strip("?-. ")},
+        "ratings": {
+            side: readable(sheet.headers.get(f"{side}Elo", "")) for side in ("White", "Black")
+        },
+        "start": _contents(board, chess.BB_ALL),
+        "firstPly": board.ply(),
+    }
+    positions = [_position(board, review.steps[0], sheet)]
+    for node, step, after in zip(sheet.mainline(), review.steps, review.steps[1:], strict=False):
+        move = _play(board, node.move)
+        judged = {"move": move, "mark": step.mark and step.mark.name, "loss": step.loss}
+        positions.append(_position(board, after, node) | judged)
+    return content | {"positions": positions}
+
+
+def _position(board: chess.Board, step: Step, node: chess.pgn.GameNode) -> dict[str, object]:
+    return {
+        "wdl": step.value.wdl if board.turn else step.value.wdl[::-1],
+        "score": _score(step.value, board.turn),
+        "favourites": [_favourite(board, favourite) for favourite in step.favourites],
+        "comment": readable(COMMAND.sub("", " ".join(comments(node)))).strip(),
+    }
+
+
+def _score(line: Variation, white_to_move: bool) -> str:
+    """From White's side."""
+    sign = 1 if white_to_move else -1
+    if line.mate == 0:
+        return "0-1" if white_to_move else "1-0"
+    return f"#{sign * line.mate}" if line.mate else f"{sign * line.centipawns / 100:+.2f}"
+
+
+def _favourite(board: chess.Board, favourite: Favourite) -> dict[str, object]:
+    score = _score(favourite.line, board.turn)
+    board = board.copy(stack=False)
+    line = [_play(board, chess.Move.from_uci(move)) for move in shown_moves(favourite.line)]
+    return {"score": score, "share": round(favourite.share, 3), "line": line}
+
+
+def _play(board: chess.Board, move: chess.Move) -> tuple[str, str, str]:
+    """Its SAN, its two squares, and what then stands on each square that it changes."""
+    white, black, kings = board.occupied_co[True], board.occupied_co[False], board.kings
+    san = board.san_and_push(move)
+    # In Chess960, castling may only swap the king and the rook.
+    changed = (
+        white ^ board.occupied_co[True] | black ^ board.occupied_co[False] | kings ^ board.kings
+    )
+    return san, move.uci()[:4] if move else "", _contents(board, changed)
+
+
+def _contents(board: chess.Board, squares: chess.Bitboard) -> str:
+    """Three characters a square, such as `e2.e4P`."""
+    return "".join(
+        f"{chess.square_name(square)}{board.piece_at(square) or '.'}"
+        for square in chess.scan_forward(squares)
+    )
