@@ -15,6 +15,7 @@ from batchmate.data.chunks import OnDamage
 from batchmate.data.filters import Filters
 from batchmate.data.mixer import Drawn, Mixer, Mixing, derive_seed
 from batchmate.data.sets import DataSet
+from batchmate.data.visits import visit_bytes
 from batchmate.data.window import Window
 
 WINDOW_BYTES = 48 << 20
@@ -50,9 +51,15 @@ class Blocks:
     """One thread calls `fill`; any may call `stop`."""
 
     def __init__(
-        self, sets: Sequence[DataSet], order: Order, start: BlockStart, on_damage: OnDamage
+        self,
+        sets: Sequence[DataSet],
+        order: Order,
+        start: BlockStart,
+        on_damage: OnDamage,
+        *,
+        visits: bool = False,
     ) -> None:
-        self._order, self._next = order, start
+        self._order, self._next, self._visits = order, start, visits
         mixing = Mixing(
             seed=order.seed if order.shuffle else None,
             cycle=order.cycle,
@@ -112,6 +119,7 @@ class Blocks:
                 held_out=order.held_out,
                 shuffle=order.shuffle,
                 seed=self._seed("window", self._next.window),
+                visits=self._visits,
             )
         return None if self._stopped else self._window
 
@@ -126,7 +134,7 @@ class Blocks:
                 key = (drawn.dataset, chunk.path, chunk.index) if self._order.shuffle else count
                 firsts.setdefault(key, drawn)
                 repeats[key] += 1
-                size, count = size + len(chunk.payload), count + 1
+                size, count = size + len(chunk.payload) + visit_bytes(chunk), count + 1
             is_full = size >= WINDOW_BYTES or count >= WINDOW_CHUNKS
             if is_full or (count and self._mixer.disk_bytes >= disk_limit):
                 break

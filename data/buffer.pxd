@@ -7,7 +7,7 @@ A round is about as long as a game, so a run seldom holds two positions of one.
 """
 
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
 from batchmate.data.records cimport Record
 
@@ -29,6 +29,9 @@ cdef enum:
     ROUND = 128
     SEGMENT = RUN * ROUND
 
+# An entry's root visit counts, after their number (see visits.py); NULL if it has none.
+ctypedef const uint16_t* Visits
+
 
 @cython.final
 cdef class Buffer:
@@ -36,6 +39,9 @@ cdef class Buffer:
     cdef bint shuffle
     cdef Record[::1] memory
     cdef Record* records        # in `memory`
+    cdef Visits* visits         # laid out as the records are; NULL unless they were asked for
+    cdef object visit_memory
+    cdef list visit_owners      # keeps alive what `visits` point to
     cdef uint64_t random_state
     cdef uint32_t round_starts[RUN]  # where in a segment each round puts its first record
     cdef uint32_t[::1] run_order
@@ -44,6 +50,7 @@ cdef class Buffer:
     cdef void close_up_last_segment(self) noexcept nogil
     cdef void settle(self) noexcept nogil
     cdef void copy_runs(self, Record* out, uint32_t first, uint32_t count) noexcept nogil
+    cdef Visits visits_at(self, uint32_t index) noexcept nogil
 
 
 cdef inline uint32_t dealt_place(Buffer buffer, uint32_t turn) noexcept nogil:

@@ -5,9 +5,13 @@ from typing import Any
 
 from torch.utils.data import IterableDataset, get_worker_info
 
-from batchmate.data.reader import Reader, Records
+from batchmate.data.reader import Reader, Records, Visits
 from batchmate.data.records import to_arrays
 from batchmate.data.sets import DataSet
+
+
+def _plain_arrays(records: Records, visits: Visits | None = None) -> dict[str, Any]:
+    return to_arrays(records) | ({} if visits is None else {"visits": visits.astype("int32")})
 
 
 class ReaderDataset(IterableDataset[Any]):
@@ -15,9 +19,9 @@ class ReaderDataset(IterableDataset[Any]):
         self,
         sets: Sequence[DataSet],
         arguments: dict[str, Any],
-        transform: Callable[[Records], Any] | None,
+        transform: Callable[..., Any] | None,
     ) -> None:
-        self._sets, self._arguments = sets, {**arguments, "transform": transform or to_arrays}
+        self._sets, self._arguments = sets, {**arguments, "transform": transform or _plain_arrays}
 
     def __iter__(self) -> Iterator[Any]:
         arguments = dict(self._arguments)

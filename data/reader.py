@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,6 +28,7 @@ STATE_VERSION = 1
 MAX_RECORDS = 1 << 30
 
 Records: TypeAlias = NDArray[np.void]
+Visits: TypeAlias = NDArray[np.uint16]
 
 
 class Place(NamedTuple):
@@ -36,6 +38,9 @@ class Place(NamedTuple):
 
 class Reader:
     """Iterating yields `transform(records)`, or the records, an array of type RECORD.
+
+    With `visits`, it yields `transform(records, visits)`, or that pair. `visits` has a row for each
+    record: the root visit counts of its legal moves, in the order of their UCI text, and then 0s.
 
     One background thread decodes, and `threads` more run `transform`. The batches depend on the
     data and the settings alone. Each iteration starts afresh, unless `load_state_dict` came before.
@@ -57,7 +62,8 @@ class Reader:
         workers: int = 1,
         threads: int = 1,
         skip_bad_chunks: bool = False,
-        transform: Callable[[Records], Any] | None = None,
+        transform: Callable[..., Any] | None = None,
+        visits: bool = False,
     ) -> None:
         _check_range("batch_size", batch_size, 1, MAX_RECORDS)
         _check_range("buffer_size", buffer_size, 1, MAX_RECORDS)
@@ -65,7 +71,7 @@ class Reader:
         _check_range("workers", workers, 1, 1 << 20)
         _check_range("worker", worker, 0, workers - 1)
         _check_range("threads", threads, 1, 256)
-        self._sets = as_data_sets(sets)
+        self._sets, self._visits = as_data_sets(sets), visits
         self._batch_size, self._threads, self._transform = batch_size, threads, transform
         self._order = Order(
             seed=seed,
@@ -119,7 +125,8 @@ class Reader:
         return ReaderDataset(self._sets, self._arguments(), self._transform)
 
     def _arguments(self) -> dict[str, Any]:
-        return {**vars(self._order), "batch_size": self._batch_size, "threads": self._threads}
+        own = {"batch_size": self._batch_size, "threads": self._threads, "visits": self._visits}
+        return vars(self._order) | own
 
     def _settings(self) -> dict[str, Any]:
         """Files are known by their sizes, so that they may move."""
@@ -128,7 +135,7 @@ class Reader:
         return {"data": f"{data:x}", "weights": weights, **dataclasses.asdict(self._order)}
 
     def _run(self, place: Place) -> Generator[Any, None, None]:
-        blocks = Blocks(self._sets, self._order, place.block, self.losses.add)
+        blocks = Blocks(self._sets, self._order, place.block, self.losses.add, visits=self._visits)
         with ExitStack() as stack:
             decoding = stack.enter_context(ThreadPoolExecutor(1, "batchmate-decode"))
             transforming = ThreadPoolExecutor(self._threads, "batchmate-transform")
@@ -136,7 +143,10 @@ class Reader:
             stack.callback(blocks.stop)
             batches = self._batches(blocks, decoding, place.taken)
             if self._transform:
-                batches = _transformed(batches, self._transform, transforming, 2 * self._threads)
+                transform = self._transform
+                if self._visits:
+                    transform = partial(_call_with_pair, transform)
+                batches = _transformed(batches, transform, transforming, 2 * self._threads)
             for self._place, batch in batches:
                 yield batch
 
@@ -144,7 +154,10 @@ class Reader:
         self, blocks: Blocks, decoding: ThreadPoolExecutor, taken: int
     ) -> Iterator[tuple[Place, Any]]:
         order = self._order
-        current, spare = (Buffer(order.buffer_size, shuffle=order.shuffle) for _ in range(2))
+        current, spare = (
+            Buffer(order.buffer_size, shuffle=order.shuffle, visits=self._visits) for _ in range(2)
+        )
+        visits: list[Visits] = []
         coming = decoding.submit(blocks.fill, current)
         batch, size, place = np.empty(self._batch_size, RECORD), 0, Place()
         while start := coming.result():
@@ -152,14 +165,25 @@ class Reader:
             while copied := current.copy_to(batch[size:], taken):
                 if coming.done():
                     coming.result()  # A failure does not wait for this block to be used up.
+                if self._visits:
+                    visits.append(current.copy_visits(taken, copied))
                 size, taken = size + copied, taken + copied
                 place = Place(start, taken)
                 if size == len(batch):
-                    yield place, batch
-                    batch, size = np.empty_like(batch), 0
+                    yield place, (batch, _stacked(visits)) if visits else batch
+                    batch, size, visits = np.empty_like(batch), 0, []
             current, spare, taken = spare, current, 0
         if size:
-            yield place, batch[:size]
+            yield place, (batch[:size], _stacked(visits)) if visits else batch[:size]
+
+
+def _stacked(parts: list[Visits]) -> Visits:
+    width = max(part.shape[1] for part in parts)
+    return np.concatenate([np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts])
+
+
+def _call_with_pair(transform: Callable[..., Any], pair: tuple[Records, Visits]) -> Any:
+    return transform(*pair)
 
 
 def _transformed(

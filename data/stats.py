@@ -6,6 +6,7 @@ from typing import Any
 from batchmate.data.census import Census
 from batchmate.data.chunks import SKIP_SCORE
 from batchmate.data.decoder import Decoder
+from batchmate.data.visits import read_visits
 from batchmate.data.walk import Walk
 
 ZERO = 32768  # its place among a census's scores
@@ -18,6 +19,7 @@ def validate(walk: Walk) -> dict[str, Any]:
     entries = chunks = 0
     for _, chunk in walk.in_order():
         entries, chunks = entries + Decoder(chunk).count(), chunks + 1
+        read_visits(chunk)
     return {"entries": entries, "chunks": chunks}
 
 

@@ -6,10 +6,12 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
 
 from batchmate.board.position cimport NO_MOVE, move_target
-from batchmate.data.buffer cimport Buffer, make_room, prefetch
+from batchmate.data.buffer cimport Buffer, Visits, make_room, prefetch
 from batchmate.data.decoder cimport Cursor, advance, raise_fault, start
 from batchmate.data.entry cimport SKIP_SCORE, Entry
 from batchmate.data.records cimport Record, pack_record
+
+from batchmate.data.visits import read_visits
 
 cdef enum:
     ROUNDS = 2048      # turns that each chunk gets, when shuffling
@@ -25,6 +27,7 @@ cdef struct Rules:
 # A chunk, read `repeats` times over.
 cdef struct Lane:
     Cursor cursor
+    Visits first_visits, next_visits
     uint64_t repeats, repeats_done
     uint64_t random_state
     uint32_t part, parts  # only every `parts`-th chain is this reader's
@@ -90,6 +93,7 @@ cdef class Window:
 
     cdef Lane* lanes
     cdef list chunks  # keeps the lanes' payloads alive
+    cdef list visits  # and their visit counts
     cdef Rules rules
     cdef bint stopped
     cdef uint64_t round, rounds
@@ -97,10 +101,12 @@ cdef class Window:
     cdef readonly uint64_t eligible  # entries so far that only the random filter could skip
 
     def __cinit__(self, lanes, filters, *, double holdout, bint held_out, bint shuffle,
-                  uint64_t seed):
+                  uint64_t seed, bint visits=False):
+        cdef const uint16_t[::1] numbers
         cdef Lane* lane
         cdef Py_ssize_t index
         self.chunks, self.lane_count = [drawn.chunk for drawn, _ in lanes], len(lanes)
+        self.visits = [read_visits(chunk) if visits else None for chunk in self.chunks]
         self.lanes = <Lane*>PyMem_Calloc(self.lane_count, sizeof(Lane))
         if not self.lanes:
             raise MemoryError
@@ -110,6 +116,9 @@ cdef class Window:
             lane.repeats, lane.random_state = repeats, scramble(seed + index)
             lane.part, lane.parts = drawn.part, drawn.parts
             lane.unit, lane.dataset = drawn.unit or 0, drawn.dataset
+            if self.visits[index] is not None and len(self.visits[index]):
+                numbers = self.visits[index]
+                lane.first_visits = lane.next_visits = &numbers[0]
         self.rounds = ROUNDS if shuffle else 1
         self.rules = Rules(filters.marked, filters.filler, filters.captures, filters.checks,
                            held_out, filters.early_plies, int(filters.random * 2**32),
@@ -128,6 +137,7 @@ cdef class Window:
 
     def fill(self, Buffer buffer not None):
         """Add records until the buffer reaches its limit or the chunks end."""
+        buffer.visit_owners.append(self.visits)
         with nogil:
             while self.round < self.rounds and not self.stopped and self.take_turn(buffer):
                 self.turn += 1
@@ -147,12 +157,14 @@ cdef class Window:
             if lane.cursor.bits_read < bits:
                 break
             lane.repeats_done += 1
+            lane.next_visits = lane.first_visits
             start(&lane.cursor, lane.cursor.payload, lane.cursor.size)
         return True
 
     cdef bint read_up_to(self, Lane* lane, uint64_t bit, Buffer buffer) noexcept nogil:
         cdef Cursor* cursor = &lane.cursor
         cdef Record* record
+        cdef Visits visits
         # A chain that goes on at the chunk's very end is damage, which `advance` has to see.
         while cursor.bits_read < bit or (cursor.following and cursor.bits_read == 8 * cursor.size):
             if buffer.size == buffer.limit or not advance(cursor):
@@ -160,6 +172,9 @@ cdef class Window:
             # The CPU loses track of so many chunks, each read a little at a time.
             prefetch(cursor.payload + min((cursor.bits_read >> 3) + <size_t>READ_AHEAD,
                                           cursor.size))
+            visits = lane.next_visits
+            if visits:
+                lane.next_visits += 1 + visits[0]
             if not is_wanted(lane, &self.rules):
                 continue
             self.eligible += 1
@@ -170,4 +185,6 @@ cdef class Window:
             record = make_room(buffer)
             pack_record(record, &cursor.entry)
             record.unit, record.dataset = lane.unit, lane.dataset
+            if buffer.visits:
+                buffer.visits[record - buffer.records] = visits
         return True

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from batchmate.common.errors import DataError
 from batchmate.data import DataSet, Filters, Reader
 from batchmate.training.architecture import Architecture, Tensors
-from batchmate.training.samples import fill
+from batchmate.training.samples import fill, policy_targets
 from batchmate.training.scores import expected_scores
 from batchmate.training.settings import Settings
 
@@ -32,7 +32,7 @@ class Sampler:
         self._capacity = settings.batch_size
         self._local = threading.local()
 
-    def __call__(self, records: Records) -> Tensors:
+    def __call__(self, records: Records, visits: NDArray[np.uint16] | None = None) -> Tensors:
         if not hasattr(self._local, "batch") or self._local.batch.capacity < len(records):
             self._local.batch = self._network.new_batch(max(self._capacity, len(records)))
         counts, best = fill(self._local.batch, records)
@@ -43,6 +43,8 @@ class Sampler:
             "expected": expected_scores(records["score"], units, self._scale),
             "result": records["result"].astype(np.float32),
         }
+        if visits is not None and visits.size:
+            arrays["policy"] = policy_targets(records, visits, int(counts.max()))
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
@@ -66,6 +68,7 @@ def training_reader(
         workers=shard[1],
         threads=threads,
         transform=sampler,
+        visits=True,
     )
 
 

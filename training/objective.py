@@ -1,4 +1,4 @@
-"""What a network is asked to learn from a score, a game's result and a best move."""
+"""What a network is asked to learn from a score, a game's result, and a move or visit counts."""
 
 from typing import NamedTuple
 
@@ -20,6 +20,13 @@ class Losses(NamedTuple):
     policy_accuracy: Tensor
 
 
+def policy_target(sample: Tensors, width: int) -> Tensor:
+    """Each move's share of the visits where the data has those, and otherwise the label's place."""
+    if "policy" not in sample:
+        return sample["best"]
+    return functional.pad(sample["policy"], (0, width - sample["policy"].shape[1]))
+
+
 def measure(
     wdl: Tensor, logits: Tensor, sample: Tensors, *, blend: float, policy_weight: float
 ) -> Losses:
@@ -35,7 +42,7 @@ def measure(
     shares = torch.stack([target - half_draw, 2 * half_draw, 1 - target - half_draw], 1)
     draw_loss = -(shares * log_wdl).sum(1).mean()
 
-    policy_loss = functional.cross_entropy(logits, sample["best"])
+    policy_loss = functional.cross_entropy(logits, policy_target(sample, logits.shape[1]))
     with torch.no_grad():
         value_error = (2 * (ahead - sample["expected"])).square().mean()
         accuracy = (logits.argmax(1) == sample["best"]).float().mean()
