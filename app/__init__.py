@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
-__all__ = ["BatchmateError", "Engine", "Evaluator", "__version__"]
+__all__ = ["BatchmateError", "Engine", "Evaluator", "__version__", "selfplay"]
 
 # Loaded on first use, so that `uciok` does not wait for NumPy and ONNX Runtime.
 _HOMES = {
     "BatchmateError": "batchmate.common.errors",
     "Engine": "batchmate.engine.api",
     "Evaluator": "batchmate.nn.evaluator",
+    "selfplay": "batchmate.training.selfplay.job",
 }
 
 if TYPE_CHECKING:
     from batchmate.common.errors import BatchmateError
     from batchmate.engine.api import Engine
     from batchmate.nn.evaluator import Evaluator
+    from batchmate.training.selfplay.job import selfplay
 else:
 
     def __getattr__(name: str) -> object:

@@ -51,12 +51,18 @@ def load_weights(network: Architecture, path: Path) -> None:
         raise ModelError(f"{path}: its weights were changed after `train` wrote it") from None
 
 
-def export(network: Architecture, path: Path, metadata: Mapping[str, str], probe: Records) -> None:
-    """Write `network`, which is on the CPU, if the engine then agrees with it on `probe`."""
+def serialise(network: Architecture, metadata: Mapping[str, str]) -> bytes:
     network.eval()
     graph = NamedGraph("batchmate")
     with torch.no_grad():
-        content = graph.finish(network.write_graph(graph) | dict(metadata)).SerializeToString()
+        model = graph.finish(network.write_graph(graph) | dict(metadata))
+    content: bytes = model.SerializeToString()
+    return content
+
+
+def export(network: Architecture, path: Path, metadata: Mapping[str, str], probe: Records) -> None:
+    """Write `network`, which is on the CPU, if the engine then agrees with it on `probe`."""
+    content = serialise(network, metadata)
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(content)

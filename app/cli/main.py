@@ -23,6 +23,8 @@ COMMANDS = (
     "analyse",
     "score",
     "train",
+    "selfplay",
+    "improve",
 )
 
 OVERVIEW = """A UCI chess engine, and the tools to train its networks.

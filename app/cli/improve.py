@@ -1,0 +1,133 @@
+"""`batchmate improve`"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from batchmate.cli import selfplay as games_flags
+from batchmate.cli.shared import (
+    BatchSize,
+    Cluster,
+    Force,
+    Json,
+    Precision,
+    Provider,
+    Seed,
+    Threads,
+    progress_bar,
+    show,
+)
+from batchmate.cli.train import network_path, require_extra
+from batchmate.training.improve.settings import Course, Plan
+from batchmate.training.selfplay.settings import Hardware, Play
+from batchmate.training.settings import BUILT_IN
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: batchmate improve --architecture native-64 --nodes 100 --output run")
+def improve(
+    context: typer.Context,
+    output: Annotated[Path, Option(help="The run's folder; its model.onnx is the best so far.")],
+    generations: Annotated[
+        int, Option(help="The total; a later run may raise it.")
+    ] = Course.generations,
+    hours: games_flags.Hours = None,
+    init: Annotated[
+        str | None,
+        Option(
+            "--init",
+            "--model",
+            help=f"Start from this network, or '{BUILT_IN}'; by default from a random one.",
+        ),
+    ] = None,
+    architecture: Annotated[
+        str | None, Option(help="Of a random start: native-WIDTH or residual-BLOCKSxCHANNELS.")
+    ] = None,
+    games: Annotated[int, Option(help="Games of self-play a generation.")] = Plan.games,
+    window: Annotated[int, Option(help="Train on this many generations' games.")] = Plan.window,
+    data: Annotated[
+        list[str] | None,
+        Option(help="A fixed set to mix in; may be repeated. With ,weight=W the window weighs 1."),
+    ] = None,
+    drop_old_data: Annotated[
+        bool, Option("--drop-old-data", help="Delete the games that have left the window.")
+    ] = False,
+    steps: Annotated[
+        int | None, Option(help="Batches a generation; by default 4 positions for each new one.")
+    ] = None,
+    train_batch_size: Annotated[int, Option(help="Positions a step.")] = Plan.train_batch_size,
+    learning_rate: Annotated[
+        float, Option(help="At its peak in each generation.")
+    ] = Plan.learning_rate,
+    weight_decay: Annotated[float, Option(help="AdamW's.")] = Plan.weight_decay,
+    policy_weight: Annotated[
+        float, Option(help="The policy loss's weight; the value's is 1.")
+    ] = Plan.policy_weight,
+    score_share: Annotated[
+        float, Option(help="The search's share of the value target; the rest is the result's.")
+    ] = Plan.score_share,
+    match_games: Annotated[
+        int, Option(help="Games between a candidate and the best.")
+    ] = Plan.match_games,
+    match_nodes: Annotated[int | None, Option(help="Nodes a move; by default --nodes.")] = None,
+    gate: Annotated[float, Option(help="The score that promotes a candidate.")] = Plan.gate,
+    nodes: games_flags.Nodes = Play.nodes,
+    fast_share: games_flags.FastShare = Play.fast_share,
+    fast_nodes: games_flags.FastNodes = None,
+    noise: games_flags.Noise = Play.noise,
+    noise_alpha: games_flags.NoiseAlpha = Play.noise_alpha,
+    temperature: games_flags.Temperature = Play.temperature,
+    temperature_plies: games_flags.TemperaturePlies = Play.temperature_plies,
+    resign: games_flags.Resign = Play.resign,
+    played_out: games_flags.PlayedOut = Play.played_out,
+    max_plies: games_flags.MaxPlies = Play.max_plies,
+    book: games_flags.Books = None,
+    chess960: games_flags.Chess960 = False,
+    search: games_flags.SearchParameters = None,
+    shard_size: games_flags.ShardSize = Play.shard_size,
+    provider: Provider = "auto",
+    precision: Precision = "auto",
+    batch_size: BatchSize = 0,
+    devices: games_flags.Devices = None,
+    device: Annotated[str, Option(help="For training: auto, cpu or cuda.")] = "auto",
+    threads: Threads = 1,
+    parallel: games_flags.Parallel = None,
+    workers: games_flags.Workers = None,
+    cluster: Cluster = None,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Improve a network by self-play, training and matches. The same command goes on."""
+    options = games_flags.options_of(context)
+    plan, play = Plan.take_from(options), Play.take_from(options)
+    hardware, course = Hardware.take_from(options), Course.take_from(options)
+    require_extra()
+    from batchmate.data import DataSet
+    from batchmate.training.improve import loop
+
+    sets = [DataSet.parse(text) for text in data or ()]
+    inputs = loop.Inputs(network_path(init), sets, options["books"])
+    with stage_bars() as advance:
+        figures = loop.improve(output, inputs, plan, play, hardware, course, advance)
+    show(figures, as_json=as_json)
+
+
+@contextmanager
+def stage_bars() -> Iterator[Callable[[str, int, int | None], None]]:
+    with ExitStack() as stack:
+        bar: dict[str, Callable[[int, int | None], None]] = {}
+
+        def advance(stage: str, done: int, total: int | None) -> None:
+            if stage not in bar:
+                stack.close()
+                bar.clear()
+                bar[stage] = stack.enter_context(progress_bar(stage))
+            bar[stage](done, total)
+
+        yield advance

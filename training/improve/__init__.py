@@ -1,0 +1,1 @@
+"""Generations of self-play, training and a match."""

@@ -1,0 +1,290 @@
+"""The loop. Each stage is a job of its own, or can be played again, so a kill may come anywhere."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from batchmate.arena.openings import read_openings
+from batchmate.arena.standing import Standing
+from batchmate.common.errors import JobError, OptionError
+from batchmate.common.files import atomic_write
+from batchmate.common.job import Job, folder_job
+from batchmate.data.mixer import derive_seed
+from batchmate.data.sets import DataSet, as_data_sets
+from batchmate.nn.settings import check_settings
+from batchmate.training import export, train
+from batchmate.training.cluster.pools import connected
+from batchmate.training.improve import record
+from batchmate.training.improve.gate import Heat, play_gate
+from batchmate.training.improve.record import Generation
+from batchmate.training.improve.settings import Course, Plan
+from batchmate.training.learner import choose_device
+from batchmate.training.selfplay.hall import Model
+from batchmate.training.selfplay.job import FINISHED, fill_folder
+from batchmate.training.selfplay.settings import Hardware, Limits, Play
+from batchmate.training.selfplay.shards import OUT_OF_TIME
+from batchmate.training.settings import (
+    DEFAULT_ARCHITECTURE,
+    DEFAULT_SCORE_SCALE,
+    Options,
+    Settings,
+    architecture_name,
+)
+
+MODEL, LOG, PLOT = "model.onnx", "log.csv", "elo.png"
+PASSES = 4  # positions trained on for each new one; so about how often each is seen in all
+# AlphaGo Zero's bound. Above it, a network does not yet know when it is lost.
+MOST_WRONG_RESIGNATIONS = 0.05
+VALIDATION_SIZE = 8192
+
+Progress = Callable[[str, int, int | None], None]  # a stage, and how far it has got
+
+
+@dataclass(frozen=True)
+class Inputs:
+    init: Path | None = None  # None starts from random weights
+    data: Sequence[DataSet] = ()
+    books: Sequence[Path] = ()
+
+    def files(self) -> list[Path]:
+        data = [file for each in self.data for file in each.files]
+        return [*([self.init] if self.init else []), *self.books, *data]
+
+
+class OutOfTimeError(Exception):
+    """Unwinds a stage that has kept its work."""
+
+
+def improve(
+    output: Path,
+    inputs: Inputs,
+    plan: Plan,
+    play: Play,
+    hardware: Hardware,
+    course: Course,
+    progress: Progress = lambda stage, done, total: None,
+) -> dict[str, object]:
+    """Go on until the folder has `course.generations`, or the time is up."""
+    deadline = Limits(hours=course.hours).deadline()
+    # Whatever is wrong shows now, and not after a generation's games.
+    plan = replace(plan, architecture=_architecture(plan.architecture, inputs.init))
+    check_settings(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
+    choose_device(course.device)
+    for book in inputs.books:
+        read_openings(book, chess960=play.chess960)
+    for each in as_data_sets(inputs.data) if inputs.data else ():
+        if each.would_include(output):
+            raise OptionError(f"{output} is inside the data set {each.name}; choose another output")
+    sets = [[len(each.files), each.weight, each.unit] for each in inputs.data]
+    with (
+        connected(hardware.cluster),
+        folder_job(
+            "improve",
+            output,
+            settings=asdict(play) | asdict(plan) | {"data": sets, "random_start": not inputs.init},
+            inputs=inputs.files(),
+            products=("generation-[0-9]*", MODEL, LOG, PLOT),
+            force=course.force,
+        ) as job,
+    ):
+        return Loop(job, inputs, plan, play, hardware, course, deadline, progress).complete()
+
+
+def _architecture(asked: str | None, init: Path | None) -> str:
+    own = export.trained_metadata(init)[export.ARCHITECTURE_KEY] if init else None
+    architecture = architecture_name(asked or own or DEFAULT_ARCHITECTURE)
+    if own and architecture != own:
+        raise OptionError(f"--init is a {own} network, so --architecture cannot be {architecture}")
+    return architecture
+
+
+@dataclass
+class Loop:
+    job: Job
+    inputs: Inputs
+    plan: Plan
+    play: Play
+    hardware: Hardware
+    course: Course
+    deadline: float
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self.rows = record.load_generations(self.job)
+
+    def complete(self) -> dict[str, object]:
+        if not self.rows and not self._model(0).exists():
+            self._write_start()
+        self._show()
+        try:
+            while len(self.rows) < self.course.generations:
+                self.rows.append(self._generation(len(self.rows) + 1))
+                record.save_generations(self.job, self.rows)
+                self._show()
+            state = FINISHED
+        except OutOfTimeError:
+            state = OUT_OF_TIME
+        return {
+            "state": state,
+            "model": str(self.job.folder / MODEL),
+            "generations": len(self.rows),
+            "promotions": sum(row.promoted for row in self.rows),
+            "best_generation": self._best,
+            "elo": self._elo,
+            "positions": sum(row.positions for row in self.rows),
+        }
+
+    @property
+    def _best(self) -> int:
+        return self.rows[-1].best_generation if self.rows else 0
+
+    @property
+    def _elo(self) -> float:
+        return self.rows[-1].elo if self.rows else 0.0
+
+    def _folder(self, number: int) -> Path:
+        return self.job.folder / f"generation-{number:04}"
+
+    def _model(self, number: int) -> Path:
+        return self._folder(number) / "training" / MODEL if number else self._folder(0) / MODEL
+
+    def _seed(self, stage: str, number: int) -> int:
+        return derive_seed(self.play.seed, stage, number)
+
+    def _write_start(self) -> None:
+        if self.inputs.init:
+            content = self.inputs.init.read_bytes()
+        else:
+            assert self.plan.architecture
+            torch.manual_seed(self._seed("start", 0))
+            metadata = {
+                export.ARCHITECTURE_KEY: self.plan.architecture,
+                export.SCORE_SCALE_KEY: str(DEFAULT_SCORE_SCALE),
+            }
+            content = export.serialise(export.new_network(self.plan.architecture), metadata)
+        self._folder(0).mkdir(exist_ok=True)
+        with atomic_write(self._model(0)) as file:
+            file.write(content)
+
+    def _show(self) -> None:
+        """Make all that follows from the record, which a kill may have left undone."""
+        folder, done = self.job.folder, len(self.rows)
+        with atomic_write(folder / MODEL) as file:
+            file.write(self._model(self._best).read_bytes())
+        record.write_log(folder / LOG, self.rows)
+        record.plot_elo(folder / PLOT, self.rows)
+        (self._folder(done) / "training" / train.CHECKPOINT).unlink(missing_ok=True)
+        if self.course.drop_old_data:
+            for number in range(1, self._window(done + 1).start):
+                if (games := self._folder(number) / "games").exists():
+                    shutil.rmtree(games)
+
+    def _window(self, number: int) -> range:
+        return range(max(number - self.plan.window, 0) + 1, number + 1)
+
+    def _generation(self, number: int) -> Generation:
+        games = self._play_games(number)
+        trained = self._train(number, games["training_positions"])
+        standing = self._play_match(number)
+        estimate = standing.estimate
+        promoted = standing.wins > standing.losses and standing.score >= self.plan.gate
+        return Generation(
+            number,
+            promoted,
+            best_generation=number if promoted else self._best,
+            elo=self._elo + estimate.elo * promoted,
+            candidate_elo=self._elo + estimate.elo,
+            elo_error=estimate.error,
+            wins=standing.wins,
+            draws=standing.draws,
+            losses=standing.losses,
+            positions=games["training_positions"],
+            steps=trained["steps"],
+            loss=trained["validation_loss"],
+            duplicate_games=games["duplicate_games"],
+            checked_resignations=games["checked_resignations"],
+            wrong_resignations=games["wrong_resignations"],
+        )
+
+    def _play_games(self, number: int) -> dict[str, Any]:
+        self._check_time()
+        play = replace(self.play, seed=self._seed("games", number))
+        hours = (self.deadline - time.time()) / 3600
+        figures = fill_folder(
+            self._folder(number) / "games",
+            self._model(self._best),
+            self.inputs.books,
+            play if self._resigns_rightly() else replace(play, played_out=1.0),
+            self.hardware,
+            Limits(games=self.plan.games, hours=max(hours, 0) if hours < math.inf else None),
+            progress=partial(self.progress, f"generation {number}: playing"),
+        )
+        if figures["state"] != FINISHED:
+            raise OutOfTimeError
+        if not figures["training_positions"]:
+            raise JobError("no move had a full search; raise --games, or lower --fast-share")
+        return figures
+
+    def _resigns_rightly(self) -> bool:
+        """Unless the user has turned the check off, the last generation must have passed it."""
+        if not self.rows or not self.play.played_out:
+            return not self.play.played_out
+        last = self.rows[-1]
+        return last.wrong_resignations < MOST_WRONG_RESIGNATIONS * last.checked_resignations
+
+    def _train(self, number: int, new_positions: int) -> dict[str, Any]:
+        plan = self.plan
+        sets = self._training_sets(number)
+        steps = plan.steps or math.ceil(PASSES * new_positions / plan.train_batch_size)
+        settings = Settings(
+            steps=steps,
+            batch_size=plan.train_batch_size,
+            learning_rate=plan.learning_rate,
+            weight_decay=plan.weight_decay,
+            policy_weight=plan.policy_weight,
+            start_lambda=plan.score_share,
+            end_lambda=plan.score_share,
+            validation_size=VALIDATION_SIZE,
+            seed=self._seed("training", number),
+        )
+        hardware = self.hardware
+        options = Options(device=self.course.device, threads=hardware.threads)
+
+        def advance(done: int, total: int) -> None:
+            self._check_time()
+            self.progress(f"generation {number}: training", done, total)
+
+        sources = train.Sources(sets, init=self._model(self._best))
+        return train.train(sources, self._folder(number) / "training", settings, options, advance)
+
+    def _training_sets(self, number: int) -> list[DataSet]:
+        """If the fixed sets have weights, those of the window add up to 1."""
+        window = [DataSet(self._folder(each) / "games") for each in self._window(number)]
+        if self.inputs.data and self.inputs.data[0].weight:
+            total = sum(each.size for each in window)
+            window = [DataSet(each.name, each.size / total) for each in window]
+        return [*window, *self.inputs.data]
+
+    def _play_match(self, number: int) -> Standing:
+        nodes = self.plan.match_nodes or self.play.nodes
+        match = Heat(
+            (Model.at(self._model(number)), Model.at(self._model(self._best))),
+            replace(self.play, nodes=nodes, seed=self._seed("match", number)),
+            self.hardware,
+            range(self.plan.match_games // 2),
+            self.deadline,
+        )
+        if standing := play_gate(match, partial(self.progress, f"generation {number}: match")):
+            return standing
+        raise OutOfTimeError
+
+    def _check_time(self) -> None:
+        if time.time() >= self.deadline:
+            raise OutOfTimeError

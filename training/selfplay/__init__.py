@@ -1,0 +1,1 @@
+"""Games of a network against itself, many at once, as training data."""

@@ -1,0 +1,144 @@
+"""A shard's files: the journal that each game joins as it ends, and those that are made from it."""
+
+import base64
+import contextlib
+import json
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from batchmate.common.errors import JobError
+from batchmate.common.files import atomic_write
+from batchmate.data.chunks import Chunk, Notes
+from batchmate.data.pgn_scores import CENTIPAWNS
+from batchmate.data.side import side_path
+from batchmate.data.visits import visit_notes
+from batchmate.data.writing import write_chunks
+from batchmate.training.selfplay.sheets import Brief, Sheet
+
+VERSION = 1
+PRODUCTS = ("shard-*.binpack", "shard-*.binpack.side", "shard-*.pgn", "shard-*.json", ".shard-*")
+NAME = re.compile(r"\.?shard-(\d+)\.(?:json|games)")
+# Visit counts make a chunk twenty times its size in a reader's memory, so chunks are kept small.
+GAMES_PER_CHUNK = 128
+HEADER_BYTES = 8192  # more than a shard's files take beyond their games
+TWIN_SECONDS = 60  # how long a worker that was given up on may go on writing
+
+
+class Summary(NamedTuple):
+    briefs: Sequence[Brief] = ()
+    published: bool = False  # whether the binpack and the PGN hold just those games
+    provider: str | None = None
+
+
+class ShardFiles:
+    """The journal stays until the shard is full, so that a later run can add to it."""
+
+    def __init__(self, folder: Path, number: int) -> None:
+        self.number, name = number, f"shard-{number:06}"
+        self.journal, self._lock = folder / f".{name}.games", folder / f".{name}.lock"
+        self._binpack, self._pgn = folder / f"{name}.binpack", folder / f"{name}.pgn"
+        self._summary = folder / f"{name}.json"
+
+    @classmethod
+    def all_in(cls, folder: Path) -> Iterator["ShardFiles"]:
+        numbers = {
+            int(found[1]) for path in folder.iterdir() if (found := NAME.fullmatch(path.name))
+        }
+        return (cls(folder, number) for number in sorted(numbers))
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        try:
+            with filelock.FileLock(self._lock, timeout=TWIN_SECONDS):
+                yield
+        except filelock.Timeout:
+            raise JobError(f"another run is writing {self._binpack}") from None
+
+    def disk_bytes(self) -> int:
+        """With room to publish the journal, which is larger than all that is made from it."""
+        made = (self._binpack, side_path(self._binpack), self._pgn, self._summary)
+        journal = _size(self.journal)
+        return journal + max(sum(map(_size, made)), journal and journal + HEADER_BYTES)
+
+    def read_summary(self) -> Summary:
+        try:
+            fields = _of_this_version(json.loads(self._summary.read_bytes()), self._summary)
+            briefs = [Brief(*brief) for brief in fields["games"]]
+            return Summary(briefs, fields["published"], fields["provider"])
+        except FileNotFoundError:
+            return Summary()
+        except (ValueError, KeyError, TypeError):
+            raise JobError(f"{self._summary} is damaged; delete it to go on") from None
+
+    def write_summary(self, summary: Summary) -> None:
+        fields = {"version": VERSION, "published": summary.published, "provider": summary.provider}
+        with atomic_write(self._summary) as file:
+            file.write(json.dumps(fields | {"games": sorted(summary.briefs)}).encode())
+
+    def read_journal(self) -> list[Sheet]:
+        """In the order of their numbers. A line that a kill or a full disk tore is passed over."""
+        sheets = {}
+        with contextlib.suppress(FileNotFoundError), self.journal.open("rb") as file:
+            for line in file:
+                with contextlib.suppress(ValueError, KeyError, TypeError, zlib.error):
+                    fields = _of_this_version(json.loads(line), self.journal)
+                    brief, chains = Brief(*fields["game"]), base64.b64decode(fields["chains"])
+                    visits = zlib.decompress(base64.b64decode(fields["visits"]))
+                    sheets[brief.number] = Sheet(brief, chains, visits, fields["pgn"])
+        return [sheets[number] for number in sorted(sheets)]
+
+    def publish(self, origin: Mapping[str, object], shard_size: int) -> None:
+        """Bring the binpack and the PGN up to the journal. The caller holds the lock."""
+        sheets, before = self.read_journal(), self.read_summary()
+        if sheets and not (before.published and len(before.briefs) >= len(sheets)):
+            summary = Summary([sheet.brief for sheet in sheets], False, before.provider)
+            self.write_summary(summary)
+            # A shorter binpack must never be seen beside the new side file.
+            self._pgn.unlink(missing_ok=True)
+            self._binpack.unlink(missing_ok=True)
+            write_chunks(self._binpack, _chunks(sheets, {**origin, "shard": self.number}))
+            with atomic_write(self._pgn) as file:
+                file.writelines(sheet.pgn.encode(errors="replace") for sheet in sheets)
+            self.write_summary(summary._replace(published=True))
+        if not sheets or len(sheets) == shard_size:
+            self.journal.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):  # Windows keeps an open file; filelock removes it.
+                self._lock.unlink()
+
+
+def journal_line(sheet: Sheet) -> bytes:
+    """It starts with its line break, and so stands apart from a torn line before it."""
+    fields = {
+        "version": VERSION,
+        "game": sheet.brief,
+        "chains": base64.b64encode(sheet.chains).decode(),
+        "visits": base64.b64encode(zlib.compress(sheet.visits, 1)).decode(),
+        "pgn": sheet.pgn,
+    }
+    return b"\n" + json.dumps(fields).encode()
+
+
+def _chunks(sheets: Sequence[Sheet], origin: Mapping[str, object]) -> Iterator[Chunk]:
+    for start in range(0, len(sheets), GAMES_PER_CHUNK):
+        some = sheets[start : start + GAMES_PER_CHUNK]
+        if payload := b"".join(sheet.chains for sheet in some):
+            visits = visit_notes(b"".join(sheet.visits for sheet in some))
+            yield Chunk(payload, Notes(CENTIPAWNS, origin, visits))
+
+
+def _of_this_version(fields: Any, path: Path) -> Any:
+    if fields["version"] > VERSION:
+        raise JobError(f"{path} was written by a later Batchmate; upgrade to go on with it")
+    return fields
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0

@@ -1,0 +1,250 @@
+"""Filling a folder with games, on any number of workers and over any number of runs."""
+
+import contextlib
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from batchmate.arena.openings import read_openings
+from batchmate.common.errors import JobError, ModelError, OptionError
+from batchmate.common.job import folder_job
+from batchmate.common.pool import InProcess, Pool
+from batchmate.nn.network import load_network
+from batchmate.nn.settings import check_settings
+from batchmate.training.cluster.pools import connected, open_pool
+from batchmate.training.selfplay.files import PRODUCTS, ShardFiles
+from batchmate.training.selfplay.hall import Model
+from batchmate.training.selfplay.settings import MAX_GAMES, Hardware, Limits, Play
+from batchmate.training.selfplay.shards import OUT_OF_DISK, OUT_OF_TIME, Recipe, Task, play_shard
+from batchmate.training.selfplay.status import STATUS, Status
+
+FINISHED = "finished"
+RECORD_BYTES = 4096  # for the status file, and its next version
+
+Progress = Callable[[int, int | None], None]  # games in the folder, and how many are wanted
+PathName = str | os.PathLike[str]
+
+
+def selfplay(
+    output: PathName,
+    *,
+    model: PathName | None = None,
+    books: Iterable[PathName] = (),
+    force: bool = False,
+    progress: Progress = lambda done, total: None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Do what `batchmate selfplay` does, and return the figures that it prints.
+
+    `options` are that command's other flags, such as `games=100` and `max_plies=200`. `search` is
+    a dictionary. A failure raises `BatchmateError`.
+    """
+    play, hardware = Play.take_from(options), Hardware.take_from(options)
+    limits = Limits.take_from(options)
+    if options:
+        raise TypeError(f"selfplay() has no argument {next(iter(options))!r}")
+    if limits == Limits():
+        raise OptionError("say when to stop, with --games, --hours or --disk-budget")
+    paths = [Path(books)] if isinstance(books, str | os.PathLike) else list(map(Path, books))
+    network = None if model is None else Path(model)
+    return fill_folder(
+        Path(output), network, paths, play, hardware, limits, force=force, progress=progress
+    )
+
+
+def fill_folder(
+    output: Path,
+    model: Path | None,
+    books: Sequence[Path],
+    play: Play,
+    hardware: Hardware,
+    limits: Limits,
+    *,
+    force: bool = False,
+    progress: Progress,
+) -> dict[str, Any]:
+    deadline = limits.deadline()
+    check_settings(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
+    network = load_network(model, hardware.batch_size)
+    source = {"command": "selfplay", "model": network.path.name, "model_sha256": network.digest}
+    origin = {**source, **asdict(play), "books": [book.name for book in books]}
+    book = [each for path in books for each in read_openings(path, chess960=play.chess960)]
+    recipe = Recipe(play, Model(model and network.path.absolute(), network.digest), book, origin)
+    with (
+        connected(hardware.cluster),
+        folder_job(
+            "selfplay",
+            output,
+            settings=asdict(play),
+            inputs=[network.path, *books],
+            products=[*PRODUCTS, STATUS],
+            force=force,
+        ),
+    ):
+        return Run(output.absolute(), recipe, hardware, limits, deadline, progress).complete()
+
+
+@contextlib.contextmanager
+def open_workers(hardware: Hardware, shared: Sequence[Path]) -> Iterator[Pool]:
+    """One worker is this very process, so that a script needs no guard against being imported."""
+    if hardware.cluster is None and hardware.workers in (None, 1):
+        yield InProcess()
+        return
+    with open_pool(
+        hardware.cluster,
+        hardware.workers,
+        threads=hardware.threads,
+        gpu=hardware.provider.lower() != "cpu",
+        shared=shared,
+    ) as pool:
+        yield pool
+
+
+class Run:
+    """Hands out shards, and learns from their files how they are getting on."""
+
+    def __init__(
+        self,
+        folder: Path,
+        recipe: Recipe,
+        hardware: Hardware,
+        limits: Limits,
+        deadline: float,
+        progress: Progress,
+    ) -> None:
+        self._folder, self._recipe, self._hardware = folder, recipe, hardware
+        self._games, self._deadline, self._progress = limits.games, deadline, progress
+        self._budget = math.inf if limits.disk_budget is None else 1e9 * limits.disk_budget
+        self._status = Status(folder)
+        self._full: set[int] = set()
+        self._begun: dict[int, set[int]] = {}  # the games counted, by shard
+        self._sizes: dict[int, int] = {}  # of those shards, in bytes
+        self._unpublished: set[int] = set()
+        self._allowances: dict[int, float] = {}  # of the shards that are being played
+        self._stopped: str | None = None
+
+    def complete(self) -> dict[str, Any]:
+        status = self._status
+        for files in ShardFiles.all_in(self._folder):
+            self._take_stock(files.number)
+            if files.number in self._full:
+                files.journal.unlink(missing_ok=True)  # A kill may have come just before this.
+        self._publish_leftovers()
+        status.start_clock()
+        try:
+            status.state = self._persevere()
+        except KeyboardInterrupt:
+            status.state = "interrupted"
+            self._publish_leftovers()
+            raise
+        except Exception as error:
+            status.state = "failed"
+            status.note_error(error)
+            raise
+        finally:
+            self._allowances.clear()
+            self._tick()
+        return status.figures()
+
+    def _persevere(self) -> str:
+        """Start again after a failed card or a killed worker, as long as that yields games."""
+        while True:
+            before = self._status.counts["games"]
+            try:
+                self._play()
+            except (ModelError, JobError) as error:
+                self._publish_leftovers()
+                if self._status.counts["games"] == before:
+                    raise
+                self._status.note_error(error)
+                continue
+            # A shard may have run out of its own allowance while others left theirs unused.
+            if self._stopped != OUT_OF_DISK or self._status.counts["games"] == before:
+                return self._stopped or FINISHED
+
+    def _play(self) -> None:
+        self._stopped = None
+        self._allowances.clear()
+        self._tick()
+        if next(self._wanted(), None) is None:
+            return
+        model = self._recipe.model.path
+        with open_workers(self._hardware, [self._folder, *([model] if model else [])]) as pool:
+            work = partial(play_shard, tick=self._tick) if type(pool) is InProcess else play_shard
+            for task, report in pool.as_finished(work, self._tasks(pool), self._tick):
+                del self._allowances[task.shard]
+                self._take_stock(task.shard)
+                self._status.usage.add(report.usage)
+                if self._stopped != OUT_OF_TIME:
+                    self._stopped = report.stopped or self._stopped
+
+    def _wanted(self) -> Iterator[tuple[int, range]]:
+        """The shards that lack some of their games."""
+        size, games = self._recipe.play.shard_size, self._games or MAX_GAMES
+        for shard, start in enumerate(range(0, games, size)):
+            numbers = range(start, min(start + size, games))
+            if shard not in self._full and (
+                shard in self._unpublished or not self._begun.get(shard, set()).issuperset(numbers)
+            ):
+                yield shard, numbers
+
+    def _tasks(self, pool: Pool) -> Iterator[Task]:
+        for shard, games in self._wanted():
+            if self._stopped:
+                return
+            to_come = math.ceil(((self._games or MAX_GAMES) - games.start) / len(games))
+            sharers = min(max(pool.size - len(self._allowances), 1), to_come)
+            allowance = self._allowances[shard] = self._room() / sharers
+            self._unpublished.add(shard)
+            yield Task(
+                self._recipe, self._hardware, self._folder, shard, games, self._deadline, allowance
+            )
+
+    def _room(self) -> float:
+        """What is left of the budget, if the shards that are being played use all that they may."""
+        if self._budget == math.inf:
+            return math.inf
+        used = self._status.disk_bytes + RECORD_BYTES
+        return self._budget - used - sum(max(each, 0) for each in self._allowances.values())
+
+    def _take_stock(self, shard: int) -> None:
+        files, status = ShardFiles(self._folder, shard), self._status
+        summary = files.read_summary()
+        counted = self._begun.setdefault(shard, set())
+        status.shards += bool(summary.briefs and not counted)
+        status.provider = summary.provider or status.provider
+        for brief in summary.briefs:
+            if brief.number not in counted:
+                counted.add(brief.number)
+                status.count(brief)
+        if shard in self._allowances:  # Its allowance stands for what it adds meanwhile.
+            return
+        size = files.disk_bytes()
+        status.disk_bytes += size - self._sizes.get(shard, 0)
+        self._sizes[shard] = size
+        if not summary.published:
+            self._unpublished.add(shard)
+            return
+        self._unpublished.discard(shard)
+        if len(counted) == self._recipe.play.shard_size:
+            self._full.add(shard)
+            del self._begun[shard], self._sizes[shard]
+
+    def _publish_leftovers(self) -> None:
+        """Workers that were ended have left games in their journals."""
+        self._allowances.clear()
+        for shard in sorted(self._unpublished):
+            files = ShardFiles(self._folder, shard)
+            with files.locked():
+                files.publish(self._recipe.origin, self._recipe.play.shard_size)
+            self._take_stock(shard)
+
+    def _tick(self) -> None:
+        for shard in self._allowances:
+            self._take_stock(shard)
+        self._status.write()
+        self._progress(self._status.counts["games"], self._games)
