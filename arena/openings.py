@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import chess.pgn
 
-from batchmate.arena.positions import game_from_fen, numbered_lines, on_line, split_record
+from batchmate.arena.positions import Record, numbered_lines, on_line, parse_record
 from batchmate.board.game import START_FEN, Game
 from batchmate.common.errors import DataError, PositionError
 from batchmate.common.pgn_text import GameText, LongGameError, check_text, split_games
@@ -94,7 +94,7 @@ def read_openings(path: Path, *, chess960: bool = False, plies: int | None = Non
 def read_positions(path: Path, chess960: bool) -> Iterator[Opening]:
     for number, line in numbered_lines(path):
         try:
-            game = game_from_fen(split_record(line)[0], chess960)
+            game = parse_record(line).game(chess960)
         except PositionError as error:
             raise on_line(path, number, error) from None
         yield Opening(game.fen(), (), game.chess960)
@@ -119,7 +119,7 @@ def from_pgn(written: GameText, chess960: bool, plies: int | None) -> Opening | 
         return None
     if board.uci_variant != "chess":
         raise ValueError(f"{board.uci_variant} is not chess or Chess960")
-    game = game_from_fen(board.root().fen(shredder=board.chess960), board.chess960)
+    game = Record(board.root().fen(shredder=board.chess960), [], "").game(board.chess960)
     fen, moves = game.fen(), []
     if not board.move_stack and fen == Game(chess960=game.chess960).fen():
         return None

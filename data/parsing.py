@@ -1,5 +1,6 @@
 """Making chunks of the entries in a `.plain` or `.bin` file."""
 
+import codecs
 from collections.abc import Iterator
 
 from batchmate.common.errors import DataError
@@ -9,6 +10,7 @@ from batchmate.data.formats import entry_format, extension
 from batchmate.data.source import Source
 
 PIECE_BYTES = 256 << 10
+LINE_ENDS = bytes.maketrans(b"\r\x1a", b"\n\n")  # Windows's `copy` ends a file with Ctrl-Z.
 
 
 def parsed_chunks(source: Source) -> Iterator[Chunk]:
@@ -16,11 +18,13 @@ def parsed_chunks(source: Source) -> Iterator[Chunk]:
     stream, parser = source.stream, entry_format(source.path)
     encoder = Encoder(keep_counters=True)
     is_text = extension(source.path) == ".plain"
+    if is_text and bytes(stream.peek(2))[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        raise source.damage("this is UTF-16; save it as UTF-8")
     offset = 0
     while piece := stream.peek(PIECE_BYTES):
         is_last = len(piece) < PIECE_BYTES
         if is_text:  # Blank lines are ignored, so this serves for any line ending.
-            piece = memoryview(bytes(piece).replace(b"\r", b"\n") + b"\n" * is_last)
+            piece = memoryview(bytes(piece).translate(LINE_ENDS) + b"\n" * is_last)
         try:
             parser.parse(piece, encoder)
         except DataError as error:

@@ -25,7 +25,7 @@ class Channel:
     def take_standard_streams(cls) -> Self:
         """Keep stdin and stdout for UCI alone: what any library prints goes to stderr."""
         sys.stdout.flush()
-        source = os.fdopen(os.dup(0), encoding="utf-8-sig", errors="surrogateescape")
+        source = os.fdopen(os.dup(0), encoding="utf-8", errors="surrogateescape")
         sink = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
         os.dup2(2, 1)
         # On Windows, loading a DLL that looks at stdin hangs while another thread is reading it.
@@ -41,7 +41,10 @@ class Channel:
                 while (rest := self._source.readline(MAX_LINE_LENGTH)) and rest[-1] != "\n":
                     pass
                 line = "".join(line[:100].split()[:1]) + " ?"
-            if line := line.strip():
+            if "\0" in line[:4]:
+                self.notify("error: the input is UTF-16, or not text; send UTF-8")
+            # Each file that is piped in may start with a byte-order mark, and end with Ctrl-Z.
+            elif line := line.strip("\ufeff\x1a").strip():
                 with self._lock:
                     self._record(">", line)
                 yield line

@@ -93,4 +93,6 @@ def parse_setoption(text: str) -> tuple[str, str]:
     if not (match := SETOPTION.fullmatch(text)):
         raise OptionError("setoption needs `name NAME value VALUE`")
     value = match[2] or ""
+    if value.count('"') == 2 and value[0] == value[-1] == '"':  # as Windows copies a path
+        value = value[1:-1]
     return match[1], "" if value.lower() == "<empty>" else value

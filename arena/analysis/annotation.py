@@ -11,7 +11,7 @@ from batchmate.arena.analysis.review import MARKS, Mark, Review, Step, shown_mov
 
 MOVE_ASSESSMENTS = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
 NAMES = {mark.name.capitalize(): mark for mark in MARKS}
-EARLIER_VERDICT = re.compile(rf"\s*({'|'.join(NAMES)}) \(-\d+%\)\. \S+ was better\.")
+EARLIER_VERDICT = re.compile(rf" ?({'|'.join(NAMES)}) \(-\d+%\)\. \S+ was better\.")
 
 
 def annotate(review: Review, annotator: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import chess
 
-from batchmate.arena.positions import game_from_fen, numbered_lines, on_line, split_record
+from batchmate.arena.positions import numbered_lines, on_line, parse_record
 from batchmate.board.game import Game
 
 OPERATION = re.compile(r'([^\s;"]+)((?:"[^"]*"|[^;"])*)')
@@ -47,11 +47,12 @@ def read_suite(path: Path, encoding: str = "utf-8") -> tuple[list[Problem], list
 
 
 def parse_problem(line: str, default_name: str) -> Problem:
-    fen, rest = split_record(line)
-    operations = _operations(rest)
-    if len(fen.split()) == 4:
-        fen += f" {operations.get('hmvc', 0)} {operations.get('fmvn', 1)}"
-    game = game_from_fen(fen, chess960=False)
+    record = parse_record(line)
+    operations = _operations(record.operations)
+    if len(record.fen.split()) == 4:
+        counters = operations.get("hmvc", 0), operations.get("fmvn", 1)
+        record = record._replace(fen="{} {} {}".format(record.fen, *counters))
+    game = record.game()
     if not game.legal_moves():
         raise ValueError("there is no legal move")
     if operations.get("bm", "").startswith("#"):  # As matetrack and ChestUCI write it.

@@ -32,10 +32,25 @@ def test_chess960_books_keep_their_castling(shared, name, chess960):
 
 
 @pytest.mark.parametrize(
+    ("rank", "rights", "chess960"),
+    [
+        ("1rk4r", "HBhb", True),
+        ("1rk4r", "KQkq", True),
+        ("r3k2r", "HAha", False),
+        ("4k2r", "KQkq", False),
+    ],
+)
+def test_castling_rights_tell_chess960(tmp_path, rank, rights, chess960):
+    (tmp_path / "a.epd").write_text(f"{rank}/pppppppp/8/8/8/8/PPPPPPPP/{rank.upper()} w {rights} -")
+    assert read_openings(tmp_path / "a.epd")[0].chess960 == chess960
+
+
+@pytest.mark.parametrize(
     ("name", "text"),
     [
         ("a.epd", f'\ufeff\r\n# King\'s pawn\r\n{FEN} bm e5; id "é";\r\n\r\n'),
         ("A.FEN", f"  {FEN} 0 1"),
+        ("a.txt", f"{chess.STARTING_FEN} moves e2e4\r\n\x1a"),
         ("a.PGN", '\ufeff[Event "é"]\r\n\r\n1. e4 (1. d4) {best by test} *\r\n\r\n\r\n'),
     ],
 )

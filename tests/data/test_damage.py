@@ -104,6 +104,7 @@ def test_other_files_are_named_for_what_they_are(saved, name, data, message):
         (ENTRY * 2).replace("\n", "\r\n"),
         (ENTRY * 2).replace("\n", "\r"),
         ("\ufeff" + ENTRY) * 2,
+        ENTRY * 2 + "\x1a",
         (ENTRY * 2).replace("\n", " \n\n\t"),
         (ENTRY * 2).replace("score", "Score").replace("e1g1", "E1H1").rstrip(),
         "depth 5\nresult 1\n" + ENTRY.replace("result 1\n", "") + "ply 16\ne\n",
@@ -111,6 +112,11 @@ def test_other_files_are_named_for_what_they_are(saved, name, data, message):
 )
 def test_untidy_plain_reads_as_clean(saved, text):
     assert entries_of(saved("a.plain", text.encode())) == [PARSED] * 2
+
+
+def test_plain_in_utf_16_is_named(saved):
+    with pytest.raises(DataError, match="UTF-16; save it as UTF-8"):
+        entries_of(saved("a.plain", ENTRY.encode("utf-16")))
 
 
 @pytest.mark.parametrize(

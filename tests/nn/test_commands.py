@@ -39,11 +39,12 @@ def test_lines_as_people_write_them(tmp_path):
         f'{AFTER_E4.removesuffix(" 0 1")} bm e5; id "two moves";',
         f"{AFTER_E4} ; a remark",
         f"position fen {AFTER_E4} moves",
+        f"\ufeff{AFTER_E4.removesuffix(' 0 1')} bm e5".replace(" ", "\xa0"),
         "position startpos moves e2e4",
-        "STARTPOS MOVES E2E4",
+        "STARTPOS MOVES E2E4\x1a",
     ]
     (tmp_path / "list").write_bytes("\r\n".join(lines).encode())
-    assert [game.fen() for game in read_games(tmp_path / "list", chess960=False)] == [AFTER_E4] * 7
+    assert [game.fen() for game in read_games(tmp_path / "list", chess960=False)] == [AFTER_E4] * 8
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,7 @@ def test_lines_as_people_write_them(tmp_path):
     [
         pytest.param("startpos moves e2e5", "illegal move 'e2e5'", id="illegal"),
         pytest.param(f"{AFTER_E4} e7e5", "text after the sixth field", id="no keyword"),
+        pytest.param("s\0t\0a\0", "UTF-16", id="wide"),
         pytest.param("x" * (MAX_LINE_LENGTH + 5), "at most", id="long"),
     ],
 )

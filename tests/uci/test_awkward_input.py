@@ -196,9 +196,10 @@ def test_castling_in_every_spelling(engine, rights, chess960, written):
         "setoption name CPuct value nan",
         "setoption name SyzygyPath value ./no such folder/",
         "setoption name LogFile value /no/such/folder/log",
+        "go".encode("utf-16").decode(errors="surrogateescape"),
         "x" * 3_000_000,
     ],
-    ids=lambda line: line[:40],
+    ids=lambda line: ascii(line[:40]),
 )
 def test_a_mistake_gets_a_notice_and_play_goes_on(engine, line):
     assert len(notices(engine.ready(line))) == (1 if len(line) < 1000 else 2)
@@ -214,7 +215,15 @@ def test_untidy_but_good_lines_get_no_notice(engine):
         "setoption name WeightsFile value",
         "setoption name CPuct value AUTO",
         "ucinewgame\r",
+        "\ufeffposition\xa0startpos",
+        "\x1a",
     )
+
+
+def test_a_path_may_be_in_quotes(engine, tmp_path):
+    engine.ready(f'setoption name LogFile value "{tmp_path / "é log"}"')
+    engine.ready("setoption name LogFile value")
+    assert "readyok" in (tmp_path / "é log").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("ending", ["quit", None])
