@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from batchmate.common.errors import OptionError
 from batchmate.uci.formatting import notice_line
 
 MAX_LINE_LENGTH = 1 << 20
+NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 
 
 class Channel:
@@ -47,6 +49,8 @@ class Channel:
             elif line := line.strip("\ufeff\x1a").strip():
                 with self._lock:
                     self._record(">", line)
+                if NOT_UTF_8.search(line):  # Cute Chess sends Latin-1.
+                    self.notify("this line is not UTF-8, so a path in it may not be found")
                 yield line
 
     def send(self, *lines: str) -> None:

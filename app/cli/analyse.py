@@ -68,13 +68,13 @@ def analyse(
     numbers = None if game is None else parse_numbers(game)
     annotator = f"Batchmate {__version__}"
     request = Request(file, output, options, limits, annotator, numbers, encoding, force)
-    write = printer()
+    write = None if as_json else printer()
     with shared.progress_bar("positions") as advance:
-        figures, summary = run_analysis(request, None if as_json else write, shared.notify, advance)
-    if as_json:
-        shared.show(figures, as_json=True)
-    else:
+        figures, summary = run_analysis(request, write, shared.notify, advance)
+    if write:
         write(summary.encode())
+    else:
+        shared.show(figures, as_json=True)
 
 
 def printer() -> Callable[[bytes], object]:

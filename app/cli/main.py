@@ -29,7 +29,7 @@ COMMANDS = (
 
 OVERVIEW = """A UCI chess engine, and the tools to train its networks.
 
-With no command, it speaks UCI and takes --model, --provider, --precision, --batch-size and
+With no command, it speaks UCI and takes --model, --provider, --precision, --batch-size and \
 --threads.
 
 Example: batchmate --model maia-1900.pb.gz --threads 2
