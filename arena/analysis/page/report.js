@@ -227,7 +227,12 @@ function indexUnder(pointer) {
 
 const clamp = (index) => Math.min(Math.max(index, 0), lastIndex());
 const playerName = (game, color) => game[color].name.replace(/^\??$/, capitalised(color));
-const pairing = (game) => `${playerName(game, "white")} – ${playerName(game, "black")}`;
+
+// The chapters of a study have a title and no players.
+function pairing(game) {
+  const names = `${playerName(game, "white")} – ${playerName(game, "black")}`;
+  return (names === "White – Black" && game.details.Event) || names;
+}
 
 function show(index, line = null) {
   Object.assign(view, { index: clamp(index), line });
