@@ -23,3 +23,8 @@ class DataError(BatchmateError):
 
 class JobError(BatchmateError):
     """A long job cannot start, resume or go on."""
+
+
+def explain(error: Exception) -> str:
+    """For a program that must go on. An error that is not ours is named by its type too."""
+    return str(error) if isinstance(error, BatchmateError) else repr(error)

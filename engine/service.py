@@ -1,12 +1,12 @@
 """The engine as a long-lived client sees it: whatever goes wrong, it says so and plays on."""
 
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
 from batchmate.board.game import Game
-from batchmate.common.errors import BatchmateError, PositionError
+from batchmate.common.errors import PositionError, explain
 from batchmate.engine.choice import emergency_line
 from batchmate.engine.equipment import NETWORK_OPTIONS
 from batchmate.engine.limits import Control, Limits
@@ -28,24 +28,29 @@ class Service:
             return
         complaints: set[str] = set()
         had_equipment = self._player.equipment is not None
-        wanted = dict(self._options)
-        attempts = [wanted | changes for changes in ({}, *self._fallbacks())]
-        for number, attempt in enumerate(attempts):
-            if attempt in attempts[:number]:
-                continue
+        for attempt in self._attempts():
             self._options.update(attempt)
             try:
                 self._player.prepare()
-            except BatchmateError as error:
-                if str(error) not in complaints:
-                    self._notify(f"error: {error}")
-                complaints.add(str(error))
+            except Exception as error:  # Options that stayed would fail again at every move.
+                if (complaint := explain(error)) not in complaints:
+                    self._notify(f"error: {complaint}")
+                complaints.add(complaint)
             else:
                 if not had_equipment:
                     # Collections then skip all that the libraries hold, and cause no pause.
                     gc.freeze()
                 return
         self._unusable = dict(self._options)
+
+    def _attempts(self) -> Iterator[dict[str, Any]]:
+        wanted = dict(self._options)
+        yield wanted
+        tried = [wanted]
+        for changes in self._fallbacks():
+            if (attempt := wanted | changes) not in tried:
+                tried.append(attempt)
+                yield attempt
 
     def _fallbacks(self) -> list[dict[str, Any]]:
         """The smallest changes first, so that one bad option does not undo the rest."""

@@ -32,6 +32,8 @@ class Model(NamedTuple):
 
 
 def read_model(path: Path) -> Model:
+    if "\0" in str(path):
+        raise ModelError("no file can have that name")
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise ModelError("not an ordinary file")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from batchmate.common.errors import BatchmateError, PositionError
+from batchmate.common.errors import PositionError, explain
 from batchmate.engine.limits import Control
 from batchmate.engine.options import OPTIONS, Options, find_option
 from batchmate.engine.report import Report
@@ -94,9 +94,7 @@ class Protocol:
                 self._complain(error)
 
     def _complain(self, error: Exception) -> None:
-        self._channel.notify(
-            f"error: {error if isinstance(error, BatchmateError) else repr(error)}"
-        )
+        self._channel.notify(f"error: {explain(error)}")
 
     def _introduce(self) -> None:
         self._channel.send(

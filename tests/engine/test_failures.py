@@ -102,3 +102,17 @@ def test_a_session_that_keeps_failing_is_replaced(faulty):
     assert think(service, nodes=200).error
     # Moves keep coming while the new session opens.
     assert any(think(service, nodes=200).nodes == 200 for _ in range(100_000))
+
+
+def test_options_go_back_whatever_stops_the_load(monkeypatch):
+    def run_out(evaluator, threads):
+        raise MemoryError
+
+    options, notices = Options(), []
+    service = Service(options, "", notices.append)
+    service.prepare()
+    service.set_position(FREE_QUEEN, [])
+    monkeypatch.setattr(Evaluator, "sessions", run_out)
+    options.set("BatchSize", 4096)
+    assert think(service, nodes=50).nodes == 50
+    assert (options["BatchSize"], notices[-1]) == (0, "error: MemoryError()")

@@ -194,6 +194,7 @@ def test_castling_in_every_spelling(engine, rights, chess960, written):
         "setoption name MultiPV value 0",
         "setoption name Threads value two",
         "setoption name CPuct value nan",
+        "setoption name WeightsFile value a\0b",
         "setoption name SyzygyPath value ./no such folder/",
         "setoption name LogFile value /no/such/folder/log",
         "go".encode("utf-16").decode(errors="surrogateescape"),
