@@ -93,6 +93,7 @@ class Workers:
         while True:
             changes_seen = self._changes
             if self._closed or worker.dismissed:
+                self._announce_change()  # Its successor may be waiting for its last batch.
                 return
             worker.busy_since = time.perf_counter()
             worked = self._run_batch(worker)
@@ -123,7 +124,8 @@ class Workers:
             # The search may have been restarted for a new assignment since this one was read.
             (self._assignment or assignment).after_batch()
         except Exception as error:
-            if not worker.dismissed:
+            # A dismissed worker's failure matters only while a search waits for its leaves.
+            if not worker.dismissed or assignment is self._assignment:
                 (self._assignment or assignment).on_error(error)
             return False
         return True

@@ -1,16 +1,21 @@
 """Whatever a session does in mid-search, a legal move comes without waiting for it."""
 
+import queue
 import threading
 
 import chess
 import numpy as np
 import pytest
 
+from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
 from batchmate.engine.service import Service
+from batchmate.engine.workers import Assignment, Workers
 from batchmate.nn.evaluator import Evaluator
+from batchmate.search.parameters import choose_parameters
+from batchmate.search.search import Search
 
 FREE_QUEEN = "3q2k1/8/8/8/8/8/8/3RK3 w - - 0 1"
 
@@ -116,3 +121,17 @@ def test_options_go_back_whatever_stops_the_load(monkeypatch):
     options.set("BatchSize", 4096)
     assert think(service, nodes=50).nodes == 50
     assert (options["BatchSize"], notices[-1]) == (0, "error: MemoryError()")
+
+
+def test_a_search_hears_that_a_replaced_session_has_lost_its_batch():
+    old, new = Evaluator(provider="cpu").sessions(2)
+    running, replaced, errors = threading.Event(), threading.Event(), queue.SimpleQueue()
+    old.run = lambda: (running.set(), replaced.wait(), fail(old))
+    search, workers = Search(1, choose_parameters("native", {}, {})), Workers([old])
+    search.start(Game(), playouts=10)
+    workers.assign(Assignment(search, lambda: None, errors.put))
+    assert running.wait(60)
+    workers.replace([new])
+    replaced.set()
+    assert "on fire" in str(errors.get(timeout=60))
+    workers.close()
