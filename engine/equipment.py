@@ -72,10 +72,13 @@ class Equipment:
     def _renew(self, evaluator: Evaluator, workers: Workers, settings: dict[str, Any]) -> None:
         def attempt(source: Callable[[], Evaluator]) -> bool:
             try:
-                workers.replace(open_sessions(source(), settings["Threads"]))
+                successor = source()
+                workers.replace(open_sessions(successor, settings["Threads"]))
             except BatchmateError as error:
                 self._notify(f"error: {error}")
                 return False
+            if self.evaluator is evaluator:  # The options may have named another meanwhile.
+                self.evaluator = successor
             return True
 
         # Some CUDA errors last as long as the process does.

@@ -63,7 +63,7 @@ def _try_provider(network: Network, settings: Settings, report: Report) -> Findi
         session = backend.sessions(1)[0]
         session.warm_up()
         sizes = padded_sizes(network, backend.batch_size)
-        if backend.provider == "cpu" and not network.fixed_batch_size:
+        if settings.provider == "cpu" and not network.fixed_batch_size:
             sizes = sorted({1, *sizes})
         rates = {size: round(size / batch_seconds(session, size, TRIAL_SECONDS)) for size in sizes}
     except NotInstalledError as error:
@@ -71,7 +71,7 @@ def _try_provider(network: Network, settings: Settings, report: Report) -> Findi
     except ModelError as error:
         install = _install_without_a_card(settings.provider)
         return Finding(works=False, error=cause(error, network.path), install=install)
-    return Finding(works=True, precision=backend.precision, positions_per_second=rates)
+    return Finding(works=True, precision=backend.modes[-1].precision, positions_per_second=rates)
 
 
 def _install_without_a_card(provider: str) -> str | None:

@@ -28,7 +28,7 @@ class Evaluator:
     `model` is an ONNX or Lc0 file, a CrazyAra folder, or None for the built-in network.
     `batch_size` 0 chooses one. `threads` is how many cores `evaluate` uses on the CPU, and
     `devices` are the numbers of the GPUs. `report` is given notices of one line, such as why a
-    better provider was passed over. The attributes hold the settings chosen at start-up.
+    better provider was passed over.
     """
 
     def __init__(
@@ -49,19 +49,27 @@ class Evaluator:
         is_gpu = settings.provider in GPU_PROVIDERS
         with blaming(self.network.path, f"{settings.provider} cannot be used: " if is_gpu else ""):
             backend = open_backend(self.network, settings, report or (lambda notice: None))
-        self.provider, self.precision = backend.provider, backend.precision
         self.batch_size = backend.batch_size
         self._backend: Backend | None = backend
-        self._details, self._threads = backend.details, threads
+        self._modes, self._threads = backend.modes, threads
         self._workers: list[_Worker] = []
         self._workers_lock = threading.Lock()
+
+    @property
+    def provider(self) -> str:
+        """This and `precision` follow a session that steps down after start-up."""
+        return self._modes[-1].provider
+
+    @property
+    def precision(self) -> str:
+        return self._modes[-1].precision
 
     def describe(self) -> list[str]:
         return [
             *self.network.describe(),
             f"provider: {self.provider}, precision: {self.precision}",
             f"batch size: {self.batch_size}",
-            *self._details,
+            *self._modes[-1].details,
         ]
 
     def sessions(self, threads: int) -> list[Session]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import onnxruntime
 
@@ -17,13 +17,17 @@ Runtime: TypeAlias = Any  # an `onnxruntime.InferenceSession`
 ProviderList: TypeAlias = Sequence[tuple[str, Mapping[str, str]]]
 
 
-@dataclass(frozen=True)
-class Backend:
+class Mode(NamedTuple):
     provider: str
     precision: str
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Backend:
+    modes: list[Mode]  # the one chosen at start-up, then each that a session has stepped down to
     batch_size: int
     sessions: Callable[[int], list[Session]]  # given the number of CPU threads
-    details: tuple[str, ...] = ()
 
 
 def session_options() -> Any:

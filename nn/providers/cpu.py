@@ -7,7 +7,7 @@ from batchmate.nn import cache
 from batchmate.nn.int8.accuracy import ACCURACY_KEY
 from batchmate.nn.model_file import content_of
 from batchmate.nn.network import Network, cause
-from batchmate.nn.providers.backend import Backend, Report, in_fp16
+from batchmate.nn.providers.backend import Backend, Mode, Report, in_fp16
 from batchmate.nn.providers.cpu_session import (
     CpuSession,
     open_cpu_runtime,
@@ -37,11 +37,9 @@ def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
         metadata = read_signature(content_of(source)).metadata
     loss = metadata.get(ACCURACY_KEY)
     return Backend(
-        "cpu",
-        precision,
+        [Mode("cpu", precision, (f"int8 against fp32: {loss}",) if loss else ())],
         batch_size,
         sessions=lambda threads: [CpuSession(network, runtime, batch_size) for _ in range(threads)],
-        details=(f"int8 against fp32: {loss}",) if loss else (),
     )
 
 

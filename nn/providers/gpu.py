@@ -11,7 +11,7 @@ from batchmate.nn.network import Network, cause
 from batchmate.nn.providers import cuda
 from batchmate.nn.providers.backend import Backend, Report
 from batchmate.nn.providers.driver import Card
-from batchmate.nn.providers.gpu_session import GpuSession, padded_sizes
+from batchmate.nn.providers.gpu_session import GpuSession
 from batchmate.nn.providers.plan import Plan, SteppingSession
 from batchmate.nn.providers.requirements import ready_cards
 from batchmate.nn.providers.self_check import SelfCheck
@@ -125,25 +125,21 @@ def _start(plan: Plan, fallbacks: list[Plan], may_build: bool, report: Report) -
         for card in plan.cards:
             _build_engine(plan, card)
 
+    modes = [plan.mode]
+
     def open_sessions() -> list[SteppingSession]:
         cards = plan.cards * BATCHES_IN_FLIGHT
-        return [SteppingSession(plan, card, fallbacks, report) for card in cards]
+        return [SteppingSession(plan, card, fallbacks, report, modes.append) for card in cards]
 
     proven = open_sessions()
     for session in proven:
         session.try_plan()
     # Holding them all at once has shown that they fit. The first caller gets those very sessions.
     spare = [proven]
-    sizes = ", ".join(map(str, padded_sizes(plan.network, plan.batch_size)))
     return Backend(
-        plan.provider,
-        plan.precision,
+        modes,
         plan.batch_size,
         sessions=lambda threads: list(spare.pop() if spare else open_sessions()),
-        details=(
-            f"devices: {', '.join(map(str, plan.cards))}",
-            f"padded sizes: {sizes}; CUDA graphs: {'on' if plan.graphs else 'off'}",
-        ),
     )
 
 

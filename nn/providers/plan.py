@@ -1,6 +1,6 @@
 """One way to run a network on the cards, and a session that can change to another."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from batchmate.common.errors import ModelError
 from batchmate.nn.network import Network, cause
 from batchmate.nn.providers import cuda
-from batchmate.nn.providers.backend import Report, Runtime
+from batchmate.nn.providers.backend import Mode, Report, Runtime
 from batchmate.nn.providers.driver import Card
 from batchmate.nn.providers.gpu_session import GpuSession, Recipe, StallError, padded_sizes
 from batchmate.nn.providers.self_check import SelfCheck
@@ -27,6 +27,15 @@ class Plan:
 
     def __str__(self) -> str:
         return f"{self.provider} in {self.precision} with{'' if self.graphs else 'out'} CUDA graphs"
+
+    @property
+    def mode(self) -> Mode:
+        sizes = ", ".join(map(str, padded_sizes(self.network, self.batch_size)))
+        details = (
+            f"devices: {', '.join(map(str, self.cards))}",
+            f"padded sizes: {sizes}; CUDA graphs: {'on' if self.graphs else 'off'}",
+        )
+        return Mode(self.provider, self.precision, details)
 
     def engines(self, card: Card) -> Engines:
         return Engines(self.network, card, self.precision)
@@ -60,9 +69,16 @@ class SteppingSession(GpuSession):
     start-up can still fail on the thread that serves, which needs a set of its own.
     """
 
-    def __init__(self, plan: Plan, card: Card, fallbacks: Sequence[Plan], report: Report) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        card: Card,
+        fallbacks: Sequence[Plan],
+        report: Report,
+        on_new_mode: Callable[[Mode], None],
+    ) -> None:
         super().__init__(plan.network, card, plan.recipe(card))
-        self._plan, self._card, self._report = plan, card, report
+        self._plan, self._card, self._report, self._on_new_mode = plan, card, report, on_new_mode
         sized = (replace(other, batch_size=plan.batch_size) for other in fallbacks)
         self._fallbacks = [each for each in sized if each.provider == "cuda" or each.built_sizes()]
 
@@ -77,13 +93,15 @@ class SteppingSession(GpuSession):
                 if has_stepped:
                     self.reopen(self._plan.recipe(self._card))
                 self.try_plan()
-                return
+                break
             except StallError:
                 raise
             except ModelError as error:
                 failure = cause(error, self._network.path)
             self._step_down(failure)
             has_stepped = True
+        if has_stepped:
+            self._on_new_mode(self._plan.mode)
 
     def _step_down(self, failure: str) -> None:
         """Graphs go before the batch shrinks, as they are what this thread has added."""

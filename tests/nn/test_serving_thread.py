@@ -1,5 +1,6 @@
 """A plan that worked at start-up fails on the thread that serves, on a fake card."""
 
+import contextlib
 import threading
 import weakref
 
@@ -8,10 +9,12 @@ import pytest
 
 from batchmate import Evaluator
 from batchmate.common.errors import ModelError
+from batchmate.engine.equipment import Equipment
 from batchmate.engine.options import Options
 from batchmate.engine.service import Service
 from batchmate.nn.providers import gpu_session
 from tests.nn.fake_gpu import OUT_OF_MEMORY
+from tests.processes import wait_until
 
 
 def fail_when_serving(gpu, condition):
@@ -32,6 +35,7 @@ def test_the_engine_keeps_its_network_and_card_without_graphs(gpu, net):
     Service(options, "", notices.append).prepare()
     assert sum("so trying cuda in fp16 without CUDA graphs" in line for line in notices) == 2
     assert "provider: cuda, precision: fp16" in notices
+    assert "padded sizes: 4; CUDA graphs: off" in notices
     assert not any(line.startswith("error") for line in notices)
 
 
@@ -62,6 +66,7 @@ def test_only_auto_goes_from_tensorrt_to_cuda_and_nothing_is_built(gpu, net):
     notices = []
     with Evaluator(net, report=notices.append) as auto:
         assert auto.provider == "tensorrt" and len(auto.evaluate(chess.Board()).moves) == 20
+        assert (auto.provider, auto.precision) == ("cuda", "fp16")
     assert "so trying cuda in fp16" in notices[-1] and len(gpu.builds) == 1
 
 
@@ -72,3 +77,15 @@ def test_a_stalled_card_is_not_waited_for_at_every_step(gpu, net, monkeypatch):
     with gpu_session.GATE.shared(), pytest.raises(ModelError, match="has not come back"):
         session.warm_up()
     assert notices == []
+
+
+def test_an_engine_whose_card_dies_stays_on_the_cpu(gpu, net):
+    options, notices = Options(), []
+    options.set("WeightsFile", net)
+    options.set("BatchSize", 4)
+    with contextlib.closing(Equipment(options, notices.append)) as equipment:
+        assert equipment.evaluator.provider == "cuda"
+        fail_when_serving(gpu, lambda runtime, binding: True)
+        equipment.renew_sessions()
+        wait_until(lambda: equipment.evaluator.provider == "cpu")
+    assert notices[-1] == "going on with provider: cpu"
