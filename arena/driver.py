@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -19,6 +20,7 @@ READY_SECONDS = 600.0  # An engine may build a TensorRT plan before its first `r
 NETWORK_SUFFIXES = (".onnx", ".pb", ".gz", ".nnue", ".net", ".bin")
 
 NAME = re.compile(r"^id\s+name\s+(.*\S)", re.MULTILINE)
+BUILD = re.compile(r"^info string build: (\w+)", re.MULTILINE)
 COMPLAINT = re.compile(r"^info string error:\s*(.*\S)", re.MULTILINE | re.IGNORECASE)
 SCORE = re.compile(rb"score\s+(cp|mate)\s+([-+]?\d{1,12})")
 DEPTH = re.compile(rb"\sdepth\s+(\d{1,9})")
@@ -134,6 +136,15 @@ class Driver:
             known = ", ".join(option.name for option in self._options.values()) or "none"
             raise OptionError(f"{self.name} has no option {name!r}; it has {known}")
         return self._options[name.lower()].spell(value)
+
+
+def batchmate_build(spec: EngineSpec) -> str | None:
+    """None for another engine. Batchmate's program file stays the same when it is rebuilt."""
+    with closing(Child(spec.command)) as child:
+        if b"\nid name Batchmate" not in child.ask("uci\n", b"uciok", START_SECONDS):
+            return None
+        answer = child.ask("debug on\nuci\n", b"uciok", START_SECONDS)
+    return found[1] if (found := BUILD.search(answer.decode(errors="replace"))) else None
 
 
 def split_command(command: str) -> tuple[str, ...]:

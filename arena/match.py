@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from batchmate.arena.driver import batchmate_build
 from batchmate.arena.journal import Journal
 from batchmate.arena.openings import Opening, OpeningPlan
 from batchmate.arena.referee import Rules
@@ -44,6 +45,7 @@ class Match:
             settings[f"{which}_limit"] = (
                 f"{player.limit.tc or ''} {player.limit.search_words()}".strip()
             )
+            settings[f"{which}_build"] = batchmate_build(player.engine)
         return settings
 
     def inputs(self) -> list[Path]:

@@ -81,6 +81,8 @@ class Protocol:
                 self._tasks.put(partial(self._set_position, text))
             case "ucinewgame":
                 self._tasks.put(lambda: self._service.forget())
+            case "debug" if text.lower() == "on":
+                self._tasks.put(self._name_build)
             case "debug" | "register":
                 pass
             case _:
@@ -103,6 +105,11 @@ class Protocol:
             *(formatting.option_line(option, self._options[option.name]) for option in OPTIONS),
             "uciok",
         )
+
+    def _name_build(self) -> None:
+        from batchmate.engine.build import build_fingerprint
+
+        self._channel.notify(f"build: {build_fingerprint()}")
 
     def _get_ready(self) -> None:
         try:

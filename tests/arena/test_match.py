@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import chess.pgn
 import pytest
@@ -105,6 +106,27 @@ def test_a_mistyped_option_does_not_bar_the_corrected_command(tmp_path):
     assert play_match(Match(faulty(), faulty(Score="cp 1"), games=2, rules=rules), pgn).games == 2
     with pytest.raises(JobError, match="second options"):
         play_match(Match(faulty(), faulty(), games=2, rules=rules), pgn)
+
+
+REBUILT = """
+import sys
+from batchmate import model
+from batchmate.cli.play import speak_uci
+model.__spec__.loader.path = sys.argv[1] + "/__init__.py"
+speak_uci([])
+"""
+
+
+def test_a_rebuilt_batchmate_is_another_engine(tmp_path):
+    model = shutil.copytree(ROOT / "model", tmp_path / "model")
+    batchmate = Player(EngineSpec((sys.executable, "-c", REBUILT, str(model))), Limit(nodes=1))
+    match = Match(batchmate, faulty(), games=2, rules=Rules(max_moves=1))
+    for _ in range(2):
+        assert play_match(match, tmp_path / "games.pgn").games == 2
+    with (model / "default.onnx").open("ab") as network:
+        network.write(b"more")
+    with pytest.raises(JobError, match="first build"):
+        play_match(match, tmp_path / "games.pgn")
 
 
 def test_clocks_are_sent_as_they_stand(tmp_path):

@@ -86,7 +86,7 @@ def test_each_go_gets_its_own_bestmove_in_order(engine):
 
 
 def test_idle_commands_are_ignored_and_isready_does_not_stop_a_search(engine):
-    assert engine.ready("stop", "ponderhit", "debug on") == []
+    assert engine.ready("stop", "ponderhit", "debug off") == []
     assert not any("bestmove" in line for line in engine.ready("position startpos", "go infinite"))
     nodes = [last_infos(engine.until("info depth"))[0]["nodes"] for _ in range(2)]
     assert nodes[0] < nodes[1]
