@@ -78,7 +78,7 @@ def read_openings(path: Path, *, chess960: bool = False, plies: int | None = Non
         raise DataError(f"{path} is over the limit of 1 GiB for an opening book")
     if path.suffix.lower() not in (".pgn", ".epd", ".fen", ".txt"):
         raise DataError(f"{path}: an opening book is a .pgn, .epd, .fen or .txt file")
-    is_pgn = path.suffix.lower() == ".pgn"
+    is_pgn = path.name.lower().endswith((".pgn", ".pgn.txt"))  # Notepad adds that.
     found = read_games(path, chess960, plies) if is_pgn else read_positions(path, chess960)
     try:
         openings = [opening for opening in found if not opening.game().ending()]

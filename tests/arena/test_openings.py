@@ -98,3 +98,8 @@ def test_spacing_does_not_change_a_books_games(tmp_path, text):
     (tmp_path / "a.pgn").write_text(text)
     moves = [opening.moves for opening in read_openings(tmp_path / "a.pgn")]
     assert moves == [("e2e4", "e7e5", "d2d4"), ("c2c4",)]
+
+
+def test_games_that_notepad_saved_are_read_as_games(tmp_path):
+    (tmp_path / "book.PGN.txt").write_text("1. e4 *")
+    assert boards(read_openings(tmp_path / "book.PGN.txt")) == [FEN.split()]
