@@ -44,6 +44,5 @@ class Encoding:
     new_batch: Callable[[int], Batch]  # given the capacity
     outputs: tuple[str, ...]  # those that its batches read
     auxiliary: tuple[str, ...] = ()  # outputs beyond a policy and a plain value
-    has_moves_left: bool = False
     cpu_batch_size: int = 0  # 0 goes by the size of the network
     varying_shapes: bool = False  # whether shapes depend on more than the number of positions

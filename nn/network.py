@@ -51,10 +51,6 @@ class Network:
         return self.encoding.auxiliary
 
     @property
-    def has_moves_left(self) -> bool:
-        return self.encoding.has_moves_left
-
-    @property
     def fixed_batch_size(self) -> int | None:
         """The one number of positions that the file can run, if it is of that kind."""
         rows = self.inputs[0].shape[0]

@@ -58,12 +58,10 @@ def parse_go(text: str) -> Go:
     if not infinite and not Limits(**fields).is_bounded:
         if faults:
             fields["nodes"] = 1  # A limit was meant, so the client may never send `stop`.
+        elif ponder:
+            fields["move_time"] = 0  # With no clock, `ponderhit` asks for the move.
         else:
-            infinite = not ponder
-    if ponder and not Limits(**fields).is_bounded:
-        fields["move_time"] = (
-            None if infinite else 0
-        )  # With no clock, `ponderhit` asks for the move.
+            infinite = True
     return Go(Limits(**fields, analysis=infinite), ponder, infinite, tuple(faults))
 
 

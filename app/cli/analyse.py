@@ -49,18 +49,10 @@ def analyse(
     from batchmate.arena.analysis.run import Request, run_analysis
     from batchmate.arena.driver import split_option
     from batchmate.engine.limits import Limits
-    from batchmate.engine.options import Options
 
-    options = Options()
-    flags = {
-        "WeightsFile": model,
-        "Provider": provider,
-        "Precision": precision,
-        "BatchSize": batch_size,
-        "Threads": threads,
-        "Move Overhead": 0,
-    }
-    for name, value in [*flags.items(), *map(split_option, option or ())]:
+    options = shared.engine_options(model, provider, precision, batch_size, threads)
+    options.set("Move Overhead", 0)
+    for name, value in map(split_option, option or ()):
         options.set(name, value)
     if not (movetime or nodes or depth):
         movetime = DEFAULT_MOVETIME

@@ -26,15 +26,9 @@ def bench(
 ) -> None:
     """Time the search on six fixed positions."""
     from batchmate.engine.bench import run_bench
-    from batchmate.engine.options import Options
     from batchmate.engine.player import Player
 
-    options = Options()
-    options.set("WeightsFile", model)
-    options.set("Provider", provider)
-    options.set("Precision", precision)
-    options.set("BatchSize", batch_size)
-    options.set("Threads", threads)
+    options = shared.engine_options(model, provider, precision, batch_size, threads)
     with contextlib.closing(Player(options, lambda text: print(text, file=sys.stderr))) as player:
         player.prepare()
         with shared.progress_bar("Searching") as advance:

@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from batchmate.engine.options import Options
+
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Chess960 = Annotated[bool, typer.Option("--chess960", help="Castling is king takes rook.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an output that already exists.")]
@@ -25,6 +27,18 @@ Threads = Annotated[int, typer.Option(min=1, max=256, help="CPU cores to use.")]
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on Ray: its head's HOST:PORT, or local.")
 ]
+
+
+def engine_options(
+    model: Path | None, provider: str, precision: str, batch_size: int, threads: int
+) -> Options:
+    options = Options()
+    options.set("WeightsFile", model)
+    options.set("Provider", provider)
+    options.set("Precision", precision)
+    options.set("BatchSize", batch_size)
+    options.set("Threads", threads)
+    return options
 
 
 def show(figures: Mapping[str, object], *, as_json: bool) -> None:

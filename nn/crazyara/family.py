@@ -49,7 +49,6 @@ def recognise(signature: Signature) -> Encoding | None:
         ),
         outputs=(value.name, policy.name, *used.values()),
         auxiliary=tuple(present.values()),
-        has_moves_left="joined" in used or "plies" in used,
     )
 
 

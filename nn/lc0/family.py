@@ -41,5 +41,4 @@ def recognise(signature: Signature) -> Encoding | None:
         ),
         outputs=tuple(filter(None, (POLICY, wdl, value, moves_left))),
         auxiliary=tuple(filter(None, (wdl, moves_left))),
-        has_moves_left=moves_left is not None,
     )

@@ -128,7 +128,7 @@ def test_a_wrong_moves_left_head_fails_the_self_check(gpu, tmp_path):
         binding.outputs[binding.names.index("plys_to_end_out")][:] += 0.2
 
     path = write_model(tmp_path / "model.onnx", extras=["plys_to_end_out"])
-    assert Evaluator(path, provider="cuda", batch_size=4).network.has_moves_left
+    assert Evaluator(path, provider="cuda", batch_size=4).network.auxiliary == ("plys_to_end_out",)
     gpu.on_run = lengthen
     with pytest.raises(ModelError, match="differs from the CPU's"):
         Evaluator(path, provider="cuda", batch_size=4)
