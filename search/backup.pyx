@@ -1,3 +1,5 @@
+from libc.math cimport sqrtf
+from libc.stdint cimport uint16_t
 from libc.stdlib cimport abs
 
 from batchmate.board.prefetch cimport prefetch
@@ -6,24 +8,32 @@ from batchmate.search.gathering cimport (
     CUT_OFF,
     DRAWN,
     EVALUATED,
+    INNER,
     MATED,
     SETTLED,
+    TABLED,
     WINNING,
     Step,
+    is_tabled,
 )
 from batchmate.search.ring cimport address
 from batchmate.search.tree cimport (
+    ONE,
+    TABLE_DRAW,
     Node,
     Record,
     best_child,
     cache_entry,
     children_of,
     record_of,
+    set_value,
     store_record,
 )
 
 cdef enum:
     LOOK_AHEAD = 16  # steps
+
+cdef float TABLE_WIN_VALUE = 0.999  # short of a mate, which says how long it takes
 
 
 cdef void cancel_steps(Tree* tree, Gathering* gathering) noexcept nogil:
@@ -38,8 +48,10 @@ cdef void cancel_steps(Tree* tree, Gathering* gathering) noexcept nogil:
         step.node.in_flight -= step.visits
 
 
-cdef inline void set_result(Step* step, double value, float draw, float moves_left) noexcept nogil:
-    step.value_sum = value * step.playouts
+cdef inline void end_visits(Step* step, float value, float draw, float moves_left) noexcept nogil:
+    cdef Node* node = step.node
+    cdef float share = <float>step.playouts / (node.visits + step.playouts)
+    set_value(node, node.value + (value - node.value) * share)
     step.draw_sum = draw * step.playouts
     step.moves_left_sum = moves_left * step.playouts
 
@@ -54,8 +66,46 @@ cdef inline void attach_record(Tree* tree, Step* step) noexcept nogil:
         node.drawn = node.visits = 0
     if not node.record:
         node.record = step.cached if step.kind == CACHED else store_record(tree, record)
-    set_result(step, -record.q * step.damping,
+    end_visits(step, -record.q * step.damping,
                1 - step.damping * (1 - record.draw / <float>65535), record.moves_left / <float>16)
+
+
+cdef inline float preference(float sharpness, float advantage) noexcept nogil:
+    """Close to exp(sharpness * advantage), but cheap, and bounded so that no fluke takes over."""
+    cdef float root = min(max(1 + sharpness / 4 * advantage, <float>0.05), <float>2)
+    return (root * root) * (root * root)
+
+
+cdef inline void weigh_children(const Tree* tree, Node* node, float sharpness) noexcept nogil:
+    """With no sharpness, the node's value is the mean of its visits.
+
+    That mean is slow to forget replies that were tried and found bad. Sharpness counts the better
+    replies' visits for more, which is a step towards minimax.
+    """
+    cdef const Node* children = children_of(tree, node)
+    cdef const Node* child
+    cdef float weight, spread, weights = 0, values = 0, squares = 0, own = node.own / <float>ONE
+    cdef int64_t visits = 0
+    cdef int index
+    for index in range(node.opened):
+        child = &children[index]
+        visits += child.visits
+        weight = child.visits * preference(sharpness, child.value + node.value)
+        spread = child.spread * (<float>1 / ONE)
+        weights += weight
+        values += weight * child.value
+        squares += weight * (child.value * child.value + spread * spread)
+    if not visits:
+        return
+    cdef float share = <float>visits / max(node.visits, visits)
+    node.value = min(max((1 - share) * own - share * values / weights, -1), 1)
+    squares = (1 - share) * own * own + share * squares / weights
+    node.spread = <uint16_t>(ONE * sqrtf(max(squares - node.value * node.value, 0)))
+
+
+cdef inline void take_verdict(Node* node) noexcept nogil:
+    set_value(node, TABLE_WIN_VALUE * (node.verdict - <int>TABLE_DRAW))
+    node.draw, node.spread = node.verdict == TABLE_DRAW, 0
 
 
 cdef inline int mate_from_children(const Tree* tree, const Node* node) noexcept nogil:
@@ -71,7 +121,8 @@ cdef inline bint prove(Node* node, int mate) noexcept nogil:
     """Returns whether that is news."""
     if not mate or (node.mate and abs(node.mate) <= abs(mate)):
         return False
-    node.mate, node.value, node.draw = mate, 1 if mate > 0 else -1, 0
+    node.mate, node.draw, node.spread = mate, 0, 0
+    set_value(node, 1 if mate > 0 else -1)
     return True
 
 
@@ -79,12 +130,22 @@ cdef inline void add_playouts(Node* node, const Step* step) noexcept nogil:
     cdef double share
     node.visits += step.playouts
     share = 1.0 / node.visits
-    node.value += (step.value_sum - node.value * step.playouts) * share
     node.draw += (step.draw_sum - node.draw * step.playouts) * <float>share
     node.moves_left += (step.moves_left_sum - node.moves_left * step.playouts) * <float>share
 
 
-cdef int64_t back_up_steps(Tree* tree, Gathering* gathering) noexcept nogil:
+cdef inline void revalue(const Tree* tree, const Task* task, const Step* step) noexcept nogil:
+    cdef Node* node = step.node
+    node.verdict = max(node.verdict, step.verdict)
+    if node.mate and step.depth:
+        return
+    if step.depth and is_tabled(task, node):
+        take_verdict(node)
+    else:
+        weigh_children(tree, node, task.parameters.sharpness)
+
+
+cdef int64_t back_up_steps(Tree* tree, const Task* task, Gathering* gathering) noexcept nogil:
     cdef Step* step
     cdef Step* parent
     cdef int64_t playouts = 0
@@ -101,22 +162,25 @@ cdef int64_t back_up_steps(Tree* tree, Gathering* gathering) noexcept nogil:
             attach_record(tree, step)
         elif step.kind == DRAWN or step.kind == CUT_OFF:
             step.node.drawn |= step.kind == DRAWN
-            set_result(step, 0, 1, 0)
+            end_visits(step, 0, 1, 0)
         elif step.kind == MATED:
             mate = 1
-            set_result(step, 1, 0, 0)
+            end_visits(step, 1, 0, 0)
         elif step.kind == SETTLED:
-            set_result(step, 1 if step.node.mate > 0 else -1, 0, abs(step.node.mate) - 1)
+            end_visits(step, 1 if step.node.mate > 0 else -1, 0, abs(step.node.mate) - 1)
+        elif step.kind == TABLED:
+            step.draw_sum = step.node.draw * step.playouts
         elif step.child_proven:
             mate = mate_from_children(tree, step.node)
         add_playouts(step.node, step)
+        if step.kind == INNER or step.kind == TABLED:
+            revalue(tree, task, step)
         if step.parent < 0:
             playouts += step.playouts
             continue
         parent = &gathering.steps[step.parent]
         parent.child_proven |= prove(step.node, mate)
         parent.playouts += step.playouts
-        parent.value_sum -= step.value_sum
         parent.draw_sum += step.draw_sum
         parent.moves_left_sum += step.moves_left_sum + step.playouts
     return playouts

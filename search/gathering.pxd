@@ -4,19 +4,25 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from batchmate.board.position cimport MAX_MOVES, Move, Position
 from batchmate.search.ring cimport Link, Ring
-from batchmate.search.tree cimport Node, Record
+from batchmate.search.tree cimport NO_TABLE, Node, Record
+
+cdef enum:
+    MAX_PROBES = 16  # in one batch; any others are asked at their next visit
 
 cdef struct Parameters:  # described in parameters.py
     float cpuct
     float cpuct_factor
     float cpuct_base
+    float spread_weight
     float fpu_reduction
     float fpu_loss_weight
     float policy_temperature
     float root_temperature
+    float sharpness
     float rule50_damping
     float moves_left_slope
     float moves_left_cap
+    float probe_visits
     float batch_share
     float collision_share
 
@@ -25,6 +31,7 @@ cdef struct Task:
     Parameters parameters
     bint has_moves_left
     int horizon                  # in plies from the root; only mates within it count as settled
+    int table_pieces             # the most that a tablebase holds, or 0 to do without them
     uint8_t excluded[MAX_MOVES]  # by the root's child
     float noise[MAX_MOVES]       # likewise; it makes up `noise_share` of the root's priors
     float noise_share
@@ -33,6 +40,7 @@ cdef enum StepKind:
     INNER      # its visits went on to its children
     COLLISION  # another visit is already waiting here
     SETTLED    # a proven mate
+    TABLED     # the tablebases know its result
     CUT_OFF    # at the horizon; counts as a draw
     LEAF       # not yet examined; it then becomes one of the following
     MATED
@@ -46,8 +54,7 @@ cdef enum StepKind:
 cdef struct Step:
     Node* node          # good only while the lock is held, as children move
     Record* draft       # WINNING and EVALUATED: the record being made
-    double value_sum    # these four add up what is to be backed up, seen as the node sees it
-    float draw_sum
+    float draw_sum      # these three add up what is to be backed up
     float moves_left_sum
     uint32_t playouts
     uint32_t visits     # added to the node's `in_flight`
@@ -61,6 +68,12 @@ cdef struct Step:
     uint8_t kind
     uint8_t leads_to_leaf
     uint8_t child_proven
+    uint8_t probe_pieces  # INNER: the tablebases are asked if it has no more pieces than this
+    uint8_t verdict       # their answer
+
+cdef struct Probe:
+    Position position
+    Step* step
 
 cdef struct Gathering:
     Step* steps
@@ -70,6 +83,8 @@ cdef struct Gathering:
     int deepest
     int64_t playouts    # an upper bound on what its back-up will add
     int64_t collisions
+    Probe probes[MAX_PROBES]
+    int probe_count
     char* drafts
     size_t drafts_used
     Position* line      # the game's recent positions, then room for a path
@@ -79,3 +94,7 @@ cdef struct Gathering:
     uint64_t search_number  # of the search that `line` was copied for
     bint pending        # False once backed up or abandoned
     Gathering* next_pending
+
+
+cdef inline bint is_tabled(const Task* task, const Node* node) noexcept nogil:
+    return task.table_pieces and node.verdict > NO_TABLE

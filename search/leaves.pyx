@@ -1,12 +1,23 @@
 from libc.stdint cimport uint64_t
 
+from batchmate.board.bitboards cimport count_squares
 from batchmate.board.mate cimport find_mate
 from batchmate.board.movegen cimport legal_moves
-from batchmate.board.position cimport MAX_MOVES, Move, is_dead, play
+from batchmate.board.position cimport MAX_MOVES, Move, is_dead, occupied, play
 from batchmate.board.prefetch cimport prefetch
 from batchmate.nn.batch cimport Evaluation
-from batchmate.search.gathering cimport CACHED, DRAWN, EVALUATED, LEAF, MATED, WINNING, Step
+from batchmate.search.gathering cimport (
+    CACHED,
+    DRAWN,
+    EVALUATED,
+    LEAF,
+    MATED,
+    MAX_PROBES,
+    WINNING,
+    Step,
+)
 from batchmate.search.tree cimport (
+    NO_TABLE,
     UNNAMED,
     Record,
     cache_entry,
@@ -74,6 +85,18 @@ cdef inline void examine(const Tree* tree, const Parameters* parameters, Gatheri
     gathering.evaluated += 1
 
 
+cdef inline void list_probe(Gathering* gathering, Step* step,
+                            const Position* position) noexcept nogil:
+    """A table's result holds only with a fresh fifty-move count, and no right to castle."""
+    cdef int pieces = count_squares(occupied(position))
+    if position.rule50 or position.castling or pieces > step.probe_pieces:
+        step.verdict = NO_TABLE
+    elif gathering.probe_count < MAX_PROBES:
+        gathering.probes[gathering.probe_count].position = position[0]
+        gathering.probes[gathering.probe_count].step = step
+        gathering.probe_count += 1
+
+
 cdef void examine_leaves(const Tree* tree, const Parameters* parameters, Gathering* gathering,
                          int first, Batch batch) noexcept nogil:
     cdef Position* path = &gathering.line[gathering.root_index]
@@ -90,6 +113,8 @@ cdef void examine_leaves(const Tree* tree, const Parameters* parameters, Gatheri
                 step.move = moves[step.move - UNNAMED]
             path[step.depth] = path[step.depth - 1]
             play(&path[step.depth], step.move)
+            if step.probe_pieces:
+                list_probe(gathering, step, &path[step.depth])
         if step.kind == LEAF:
             examine(tree, parameters, gathering, step, batch)
 

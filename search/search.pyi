@@ -1,4 +1,4 @@
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from batchmate.board.game import Game
 from batchmate.nn.batch import Batch
@@ -16,6 +16,8 @@ class Search:
         mate: int = 0,
         noise: Collection[float] | None = None,
         noise_share: float = 0.25,
+        probe: Callable[[list[str]], Iterable[int | None]] | None = None,
+        table_pieces: int = 0,
     ) -> None: ...
     def gather(self, batch: Batch) -> bool: ...
     def back_up(self, batch: Batch) -> None: ...
@@ -27,6 +29,8 @@ class Search:
     def playouts(self) -> int: ...
     @property
     def reused_playouts(self) -> int: ...
+    @property
+    def table_hits(self) -> int: ...
     @property
     def deepest(self) -> int: ...
     @property

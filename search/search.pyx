@@ -15,7 +15,7 @@ from libc.string cimport memcpy, memset
 
 from batchmate.board.game cimport Game
 from batchmate.board.movegen cimport legal_moves
-from batchmate.board.notation cimport move_text
+from batchmate.board.notation cimport MAX_FEN_LENGTH, move_text, write_fen
 from batchmate.board.position cimport MAX_MOVES, Move, Position
 from batchmate.nn.batch cimport Batch
 from batchmate.search.backup cimport back_up_steps, cancel_steps
@@ -26,6 +26,8 @@ from batchmate.search.selection cimport select_leaves
 from batchmate.search.tree cimport (
     MAX_DEPTH,
     MAX_IN_FLIGHT,
+    NO_TABLE,
+    TABLE_DRAW,
     Node,
     Tree,
     children_of,
@@ -88,7 +90,7 @@ cdef class Search:
 
     cdef Tree tree
     cdef Task task
-    cdef object memory
+    cdef object memory, probe
     cdef dict workspaces
     cdef Gathering* pending  # the batches in flight, newest first
     cdef PyThread_type_lock mutex
@@ -104,7 +106,7 @@ cdef class Search:
     cdef bint halted
     cdef bint distorted  # values were cut off at a horizon, and only the proofs are of use
 
-    cdef readonly int64_t playouts, reused_playouts
+    cdef readonly int64_t playouts, reused_playouts, table_hits
     cdef readonly int deepest
     cdef readonly bint has_move, finished
 
@@ -132,12 +134,15 @@ cdef class Search:
         PyThread_release_lock(self.mutex)
 
     def start(self, Game game, moves=None, *, playouts=None, int lines=1, int mate=0, noise=None,
-              float noise_share=0.25):
+              float noise_share=0.25, probe=None, int table_pieces=0):
         """Aim at `game`'s position, keeping the tree if it grew from that game.
 
         Only `moves` are searched. The search is finished at `playouts`, reused ones included, or
         once `lines` moves are proven to win, or one in `mate` plies. `noise` has a weight for each
         legal move, in no particular order; they sum to 1, and are mixed into the root's priors.
+
+        `probe` is given FENs of `table_pieces` pieces or fewer, at most once a batch and on the
+        worker's thread. For each it returns the mover's result, as 1, 0 or -1, or else None.
         """
         cdef Move allowed[MAX_MOVES]
         cdef int index, count = legal_moves(game.current(), allowed)
@@ -156,6 +161,8 @@ cdef class Search:
             self.clear()
         self.game = game = game.copy()
         self.playout_limit = INT64_MAX if playouts is None else min(max(playouts, 1), INT64_MAX)
+        self.probe, self.task.table_pieces = probe, table_pieces if probe else 0
+        self.table_hits = 0
         self.task.noise_share = 0 if noise is None else noise_share
         for index, weight in enumerate(() if noise is None else noise):
             self.task.noise[index] = weight
@@ -245,7 +252,7 @@ cdef class Search:
 
     cdef void enlist(self, Gathering* gathering) noexcept nogil:
         gathering.size = gathering.evaluated = gathering.deepest = gathering.drafts_used = 0
-        gathering.playouts = gathering.collisions = 0
+        gathering.playouts = gathering.collisions = gathering.probe_count = 0
         gathering.began_at, gathering.pending = self.tree.ring.head, True
         gathering.next_pending, self.pending = self.pending, gathering
         self.protect_batches()
@@ -326,13 +333,15 @@ cdef class Search:
         """Take the results of this tree's leaves. Raises ModelError if one is not finite."""
         cdef Gathering* gathering = &(<Workspace?>self.workspaces[batch]).gathering
         cdef bint finite, has_moves_left = self.task.has_moves_left
+        if gathering.probe_count and gathering.pending:
+            self.ask_tables(gathering)
         with nogil:
             finite = read_leaves(&self.tree, &self.task.parameters, gathering, batch,
                                  &has_moves_left)
             self.lock()
             if gathering.pending and finite:
                 self.task.has_moves_left = has_moves_left
-                self.playouts += back_up_steps(&self.tree, gathering)
+                self.playouts += back_up_steps(&self.tree, &self.task, gathering)
                 self.deepest = max(self.deepest, gathering.deepest)
                 self.retire(gathering)
                 if not self.has_move:
@@ -344,6 +353,18 @@ cdef class Search:
             self.unlock()
         if not finite:
             raise ModelError("the network gave a value that is not a finite number")
+
+    cdef int ask_tables(self, Gathering* gathering) except -1:
+        cdef char text[MAX_FEN_LENGTH]
+        cdef int index
+        fens = []
+        for index in range(gathering.probe_count):
+            fens.append(text[:write_fen(&gathering.probes[index].position, False, text)].decode())
+        for index, result in zip(range(gathering.probe_count), self.probe(fens)):
+            gathering.probes[index].step.verdict = (
+                NO_TABLE if result is None else TABLE_DRAW - result)
+            self.table_hits += result is not None
+        return 0
 
     def lead(self):
         """The best move's visits over the next one's, and whether a rival has a better value."""

@@ -5,9 +5,21 @@ from libc.string cimport memset
 
 from batchmate.board.position cimport MAX_MOVES
 from batchmate.board.prefetch cimport prefetch
-from batchmate.search.gathering cimport COLLISION, CUT_OFF, INNER, LEAF, SETTLED, Parameters, Step
+from batchmate.search.gathering cimport (
+    COLLISION,
+    CUT_OFF,
+    INNER,
+    LEAF,
+    SETTLED,
+    TABLED,
+    Parameters,
+    Step,
+    is_tabled,
+)
 from batchmate.search.tree cimport (
     MAX_IN_FLIGHT,
+    ONE,
+    UNASKED,
     Node,
     Record,
     children_of,
@@ -18,6 +30,8 @@ from batchmate.search.tree cimport (
     refresh,
 )
 
+# A node's spread is drawn towards the usual one, as if by this many visits more.
+cdef double USUAL_SPREAD = 0.25, USUAL_SPREAD_VISITS = 2
 cdef double MOVES_LEFT_THRESHOLD = 0.8
 # A mate that is too slow is a good lead, but must not hold on to every visit.
 cdef double SLOW_MATE_WEIGHT = 0.1
@@ -45,6 +59,14 @@ cdef inline bint is_settled(const Task* task, const Node* node, int depth) noexc
 cdef inline double exploration(const Parameters* parameters, int64_t visits) noexcept nogil:
     return sqrt(<double>max(visits, 1)) * (
         parameters.cpuct + parameters.cpuct_factor * logf(1 + visits / parameters.cpuct_base))
+
+
+cdef inline double restlessness(const Parameters* parameters, const Node* node,
+                                int64_t visits) noexcept nogil:
+    """Explore more where the visits disagree, and less where small differences must tell."""
+    cdef double ratio = node.spread / (ONE * USUAL_SPREAD)
+    ratio = sqrt((ratio * ratio * visits + USUAL_SPREAD_VISITS) / (visits + USUAL_SPREAD_VISITS))
+    return 1 + parameters.spread_weight * (ratio - 1)
 
 
 cdef inline double untried_value(const Parameters* parameters, const Node* node,
@@ -109,6 +131,8 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
         total += children[index].visits
         tried_prior += children[index].prior if children[index].visits else 0
     explore = exploration(&task.parameters, total)
+    if task.parameters.spread_weight:
+        explore *= restlessness(&task.parameters, node, total)
     untried = untried_value(&task.parameters, node, tried_prior)
     for index in range(opened):
         child = &children[index]
@@ -148,6 +172,8 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
 cdef inline int classify(Descent* descent, Node* node, int depth) noexcept nogil:
     if depth and is_settled(descent.task, node, depth):
         return SETTLED
+    if depth and is_tabled(descent.task, node):
+        return TABLED
     if node.record and depth >= descent.task.horizon:
         return CUT_OFF
     if not refresh(descent.tree, node):
@@ -191,6 +217,8 @@ cdef int visit(Descent* descent, Node* node, int parent, int child, int depth,
     step.parent, step.child, step.move, step.depth = parent, child, node.move, depth
     step.kind = classify(descent, node, depth)
     if step.kind == INNER:
+        if node.verdict == UNASKED and node.visits >= descent.task.parameters.probe_visits:
+            step.probe_pieces = descent.task.table_pieces
         visits = visit_children(descent, node, index, depth, visits)
     else:
         # Where the result is known, every visit counts. An evaluation serves just one.

@@ -9,6 +9,7 @@ from batchmate.search.ring cimport Link, Ring, address, age, is_alive
 cdef enum:
     MAX_DEPTH = 255
     MAX_IN_FLIGHT = 0xFFFF
+    ONE = 0x7FFF  # stands for 1 in a node's 16-bit fractions
     UNNAMED = 1 << 12  # no real move has this bit as its highest
     SPARE_SIZES = 5  # blocks of 1, 2, 4, 8 and 16 children are used again once outgrown
 
@@ -24,9 +25,19 @@ cdef struct Record:
     uint16_t count
     uint16_t likeliest   # the number of the move with the highest prior
 
+# What the tablebases say of a node, for the side that moved into it.
+cdef enum Verdict:
+    UNASKED
+    NO_TABLE
+    TABLE_LOSS
+    TABLE_DRAW
+    TABLE_WIN
+
 # A move that has been tried, and the position after it. All is seen by the side making the move.
 cdef struct Node:
-    double value       # the mean of its visits, from -1 to 1
+    float value        # from -1 to 1; worked out afresh from `own` and its children's
+    int16_t own        # in ONEths: the value of those visits that its children do not account for
+    uint16_t spread    # in ONEths: the standard deviation of its visits' values
     int64_t visits
     Link record        # none until evaluated
     Link children      # `opened` adjacent nodes, for the record's likeliest moves
@@ -39,6 +50,7 @@ cdef struct Node:
     uint16_t opened
     uint16_t upcoming  # the number of the move to open next, once any has been
     uint8_t drawn      # when last judged. A repetition may stop being a draw as the root moves on.
+    uint8_t verdict
 
 cdef struct Tree:
     Ring ring
@@ -79,6 +91,10 @@ cdef inline uint8_t* levels_of(const Record* record) noexcept nogil:
 
 cdef inline float prior_of(const Tree* tree, const Record* record, int number) noexcept nogil:
     return tree.weights[levels_of(record)[number]] * record.prior_scale
+
+
+cdef inline void set_value(Node* node, float value) noexcept nogil:
+    node.value, node.own = value, <int16_t>(value * ONE)
 
 
 cdef inline bint is_unnamed(Move move) noexcept nogil:

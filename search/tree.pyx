@@ -82,11 +82,18 @@ cdef inline void give_back_block(Tree* tree, Link link, int children) noexcept n
         tree.spare[size] = link
 
 
+cdef inline void drop_children(Node* node) noexcept nogil:
+    """The node keeps what they found, as its own."""
+    if node.opened:
+        set_value(node, node.value)
+    node.children = node.opened = 0
+
+
 cdef inline void unlink_lost(const Tree* tree, Node* node) noexcept nogil:
     if not is_alive(&tree.ring, node.record):
         node.record = 0
     if not is_alive(&tree.ring, node.children):
-        node.children = node.opened = 0
+        drop_children(node)
 
 
 cdef bint move_children(Tree* tree, Node* node, int room) noexcept nogil:
@@ -122,7 +129,8 @@ cdef bint refresh(Tree* tree, Node* node) noexcept nogil:
     cdef int size
     if not is_alive(&tree.ring, node.record):
         # A new evaluation might order the moves differently, so the children go too.
-        node.record = node.children = node.opened = 0
+        node.record = 0
+        drop_children(node)
         return True
     if is_stale(&tree.ring, node.record):
         link = store_record(tree, record_of(tree, node))

@@ -253,3 +253,36 @@ def test_noise_takes_its_share_of_the_priors_for_one_search_only():
     assert {line.move: line.prior for line in searched(Game(), 1, search).lines()} == plain
     with pytest.raises(ValueError, match="each legal move"):
         search.start(Game(), noise=[1.0])
+
+
+def test_a_value_is_the_mean_of_the_visits_unless_it_is_sharpened():
+    def gap(sharpness):
+        """A move's value, less the mean over the visits of the replies to it."""
+        search = new_search(Sharpness=sharpness)
+        search.start(Game(KIWIPETE), playouts=20_000)
+        serve(search, value_range=0.9)
+        best = search.lines()[0]
+        search.start(Game(KIWIPETE, [best.move]))
+        return best.q + sum(line.q * line.visits for line in search.lines()) / best.visits
+
+    assert gap(0) == pytest.approx(0, abs=1e-3)
+    assert gap(8) < -2e-3
+
+
+@pytest.mark.parametrize("result", [1, 0, -1, None])
+def test_a_tablebase_result_ends_its_branch_while_the_tables_are_in_use(result):
+    game, asked = Game("8/8/3k4/8/1r6/3N4/8/3NK3 w - - 5 9"), []
+
+    def probe(fens):
+        asked.extend(fens)
+        return [result] * len(fens)
+
+    search = searched(game, 2000, moves=["d3b4"], probe=probe, table_pieces=4)
+    assert asked[0] == "8/8/3k4/8/1N6/8/8/3NK3 b - - 0 9"
+    assert all(chess.Board(fen).halfmove_clock == 0 for fen in asked)
+    if result is None:
+        assert (search.table_hits, search.deepest > 4) == (0, True)
+    else:
+        assert search.lines()[0].q == pytest.approx(-result, abs=0.01)
+        assert search.deepest <= 3
+        assert searched(game, 4000, search, moves=["d3b4"]).deepest > 4
