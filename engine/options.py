@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from batchmate.common.errors import OptionError
+from batchmate.engine.handicap import HIGHEST_ELO, LOWEST_ELO
 from batchmate.nn.settings import PRECISIONS, PROVIDERS
 from batchmate.search.parameters import PARAMETERS, Parameter
 
@@ -80,6 +81,9 @@ OPTIONS = (
     Option("SyzygyPath", "string", "", "Tablebase folders, joined by `:` (`;` on Windows)."),
     Option("UCI_Chess960", "check", False, "Plays Chess960; castling is written king takes rook."),
     Option("UCI_ShowWDL", "check", False, "Adds win, draw and loss in thousandths to each line."),
+    Option("UCI_LimitStrength", "check", False, "Plays at about `UCI_Elo`."),
+    Option("UCI_Elo", "spin", 1500, "On Stockfish's scale, and for the built-in network.",
+           low=LOWEST_ELO, high=HIGHEST_ELO),
     Option("OwnBook", "check", False, "Plays from `BookFile` while it has a move."),
     Option("BookFile", "string", "", "A Polyglot opening book."),
     Option("WeightsFile", "string", "", "The network. Empty means the built-in one."),

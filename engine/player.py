@@ -4,7 +4,7 @@ import os
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from batchmate.board.game import Game
 from batchmate.common.errors import DataError, PositionError
@@ -12,6 +12,7 @@ from batchmate.engine import clock
 from batchmate.engine.book import book_move
 from batchmate.engine.choice import emergency_line, sample_line
 from batchmate.engine.equipment import Equipment
+from batchmate.engine.handicap import handicap_for
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
 from batchmate.engine.report import (
@@ -49,11 +50,11 @@ class Player:
 
     def prepare(self) -> None:
         """Load what the options call for. On a BatchmateError, what was loaded before stays."""
-        self._open_tablebases(self.options["SyzygyPath"])
         if self.equipment is None:
             self.equipment = Equipment(self.options, self._notify)
         else:
             self.equipment.update(self.options)
+        self._open_tablebases(self.options["SyzygyPath"])
 
     def forget(self) -> None:
         if self.equipment:
@@ -75,18 +76,23 @@ class Player:
         """Return when the search ends. Holding the move back for a `stop` is the caller's job."""
         if not game.legal_moves():
             return Report(variations=(MATED if game.in_check else STALEMATED,))
+        limits, temperature = self._weaken(limits)
         root = self._choose_root(game, limits, control)
         equipment = self.equipment
         if equipment is None:
             return Report(variations=(variation(emergency_line(game, root.moves), None),))
         # One move in `searchmoves` is a question about that move, and gets its time.
         forced = len(root.moves) == 1 and limits.root_moves is None
+        # Below a root that the tables have ranked, or on the way to a mate, they would hide mates.
+        tables = None if root.verdicts or limits.mate is not None else self._tablebases
         equipment.search.start(
             game,
             root.moves,
             playouts=1 if root.from_book else playout_limit(limits, equipment),
             lines=min(self.options["MultiPV"], len(root.moves)),
             mate=0 if limits.mate is None else 2 * min(max(limits.mate, 1), 1000) - 1,
+            probe=tables.probe if tables else None,
+            table_pieces=tables.most_pieces if tables else 0,
         )
         budget = self._budget(game, limits, forced)
         thinking = Thinking(equipment.search, control, budget, self.options["SmartPruning"])
@@ -98,8 +104,18 @@ class Player:
         thinking.run(equipment.workers, report_progress)
         if thinking.error or equipment.workers.are_stalled():
             equipment.renew_sessions()
-        temperature = 0 if limits.analysis or root.verdicts else self.options["Temperature"]
-        return self._report(equipment, root, thinking, temperature)
+        return self._report(equipment, root, thinking, 0 if root.verdicts else temperature)
+
+    def _weaken(self, limits: Limits) -> tuple[Limits, float]:
+        """The limits and the temperature that the options ask for."""
+        if limits.analysis:
+            return limits, 0
+        if not self.options["UCI_LimitStrength"]:
+            return limits, self.options["Temperature"]
+        self.forget()  # A tree left by analysis would bring its strength with it.
+        nodes, temperature = handicap_for(self.options["UCI_Elo"])
+        nodes = nodes if limits.nodes is None else min(nodes, limits.nodes)
+        return replace(limits, nodes=nodes), max(temperature, self.options["Temperature"])
 
     def _budget(self, game: Game, limits: Limits, forced: bool = False) -> clock.Budget:
         overhead = self.options["Move Overhead"] / 1000
@@ -182,7 +198,7 @@ class Player:
             nps=round(thinking.playout_rate),
             seconds=thinking.seconds,
             hashfull=round(1000 * search.fullness),
-            tbhits=len(verdicts),
+            tbhits=len(verdicts) + search.table_hits,
             error=thinking.error,
         )
 

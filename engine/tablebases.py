@@ -1,10 +1,12 @@
-"""Ranks the root's moves with Syzygy tables."""
+"""Syzygy tables: they rank the root's moves, and settle positions inside the tree."""
 
+import functools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import chess
 import chess.syzygy
@@ -16,6 +18,7 @@ WIN, CURSED_WIN, DRAW = 2, 1, 0  # a cursed win takes too long for the 50-move r
 WIN_CENTIPAWNS = 20000
 MAX_TABLE_PIECES = 7
 UNKNOWN_DISTANCE = 100
+KEPT_RESULTS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,30 @@ class Tablebases:
     def __init__(self, folders: Iterable[str], notify: Callable[[str], None]) -> None:
         self._notify, self._missed_dtz = notify, False
         self._tables = chess.syzygy.Tablebase()
+        self.most_pieces = 0
         for folder in folders:
             try:
+                for table in Path(folder).glob("K*vK*.rtbw"):
+                    self.most_pieces = max(self.most_pieces, len(table.stem) - 1)
                 if not self._tables.add_directory(folder):
                     notify(f"SyzygyPath: no tables in {folder}")
             except (OSError, ValueError) as error:
                 notify(f"SyzygyPath: cannot read {folder}: {getattr(error, 'strerror', error)}")
+        self._kept_result = functools.lru_cache(KEPT_RESULTS)(self._fresh_result)
 
     def close(self) -> None:
         self._tables.close()
+
+    def probe(self, fens: Iterable[str]) -> list[int | None]:
+        """The mover's results just after a capture or pawn move: 1, 0, -1, or None if unknown."""
+        return [self._kept_result(fen.rsplit(" ", 2)[0]) for fen in fens]
+
+    def _fresh_result(self, fen: str) -> int | None:
+        try:
+            outcome = self._tables.probe_wdl(chess.Board(fen))
+        except Exception:  # The table is missing or damaged; `judge` names damage at the root.
+            return None
+        return (outcome == WIN) - (outcome == -WIN)
 
     def judge(
         self, game: Game, moves: Iterable[str], wanted: int, out_of_time: Callable[[], bool]

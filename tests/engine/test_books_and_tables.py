@@ -116,3 +116,24 @@ def test_without_distances_only_winning_moves_are_left(shared, tables, tmp_path,
     winning = [m for m in moves if tables.probe_wdl(Game(game.fen(), [m]).to_board()) == -2]
     assert best_moves(verdicts, 1) == winning != moves
     assert len(notices) == (short_of == "files")
+
+
+def test_the_tables_settle_an_exchange_from_outside_them(engine, tables):
+    # Taking the rook looks like winning a piece, but two knights cannot force mate.
+    board = chess.Board("8/8/3k4/8/1r6/3N4/8/3NK3 w - - 0 1")
+    capture = chess.Move.from_uci("d3b4")
+    engine.new_game()
+    info = engine.analyse(board, Limit(nodes=500), root_moves=[capture])
+    assert (info["tbhits"], info["score"].white().score()) == (1, 0)
+    assert info["wdl"].white().draws == 1000
+
+
+def test_probes_give_the_movers_result(shared):
+    fens = {
+        "8/8/8/4k3/8/8/8/KR6 w - - 0 1": 1,
+        "8/8/8/4k3/8/8/8/KR6 b - - 0 9": -1,
+        "8/8/8/4k3/8/8/8/KNN5 w - - 0 1": 0,
+        "8/8/8/4k3/8/8/8/KQQ5 w - - 0 1": None,
+    }
+    with contextlib.closing(Tablebases([str(shared / "suites" / "syzygy")], print)) as ours:
+        assert (ours.most_pieces, ours.probe(fens)) == (4, list(fens.values()))

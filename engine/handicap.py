@@ -1,0 +1,30 @@
+"""Weaker play on request: fewer nodes, and a move drawn by its visits. Importing it is cheap."""
+
+import itertools
+from typing import NamedTuple
+
+
+class Handicap(NamedTuple):
+    nodes: int
+    temperature: float
+
+
+# Where the built-in network draws level with Stockfish at the same `UCI_Elo`: see docs/playing.md.
+LEVELS = {
+    1350: Handicap(4, 0.8),
+    1500: Handicap(12, 0.7),
+    1900: Handicap(120, 0.5),
+    2300: Handicap(1500, 0.2),
+    2500: Handicap(8000, 0),
+}
+LOWEST_ELO, HIGHEST_ELO = min(LEVELS), max(LEVELS)
+
+
+def handicap_for(elo: int) -> Handicap:
+    """Between two levels, each Elo multiplies the nodes by the same factor."""
+    low, high = next(pair for pair in itertools.pairwise(LEVELS) if elo <= pair[1])
+    weaker, stronger, share = LEVELS[low], LEVELS[high], (elo - low) / (high - low)
+    return Handicap(
+        round(weaker.nodes * (stronger.nodes / weaker.nodes) ** share),
+        weaker.temperature + share * (stronger.temperature - weaker.temperature),
+    )
