@@ -17,6 +17,7 @@ from batchmate.nn.model_file import read_model
 # Each has `recognise(signature) -> Encoding | None`. The first to answer gets the file.
 FAMILIES = [
     "batchmate.nn.native.family",
+    "batchmate.nn.trees.family",
     "batchmate.nn.lc0.family",
     "batchmate.nn.crazyara.family",
 ]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from batchmate.common.errors import OptionError
 
 FAMILIES = ("native", "lc0", "crazyara")
+BORROWED = {"trees": "native"}  # A tree model's file holds the values in which it differs.
 
 
 class Parameter(NamedTuple):
@@ -72,7 +73,7 @@ def choose_parameters(
     """By field: the user's choice, else the network file's, else the family's default."""
     values = {}
     for parameter in PARAMETERS:
-        default = parameter.defaults[FAMILIES.index(family)]
+        default = parameter.defaults[FAMILIES.index(BORROWED.get(family, family))]
         value = chosen.get(parameter.name, metadata.get(f"search.{parameter.name}", default))
         values[parameter.field] = parameter.parse(value)
     return values

@@ -18,12 +18,11 @@ from batchmate.training.loader import Records
 from batchmate.training.native import NativeNetwork
 from batchmate.training.residual import ResidualNetwork
 from batchmate.training.samples import fill, read_results
+from batchmate.training.settings import SCORE_SCALE_KEY as SCORE_SCALE_KEY
 from batchmate.training.settings import parse_architecture
 from batchmate.training.tables import mask_padding
 
 ARCHITECTURE_KEY = "batchmate.architecture"
-SCORE_SCALE_KEY = "score_scale"
-SEARCH_PREFIX = "search."
 TOLERANCE = 2e-3  # in any probability
 
 

@@ -13,6 +13,10 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from batchmate.common.files import atomic_write
 
+MODEL = "model.onnx"
+LOG = "log.csv"
+LOSS_PLOT = "loss.png"
+
 Row = dict[str, float]  # one validation's figures
 
 
@@ -40,6 +44,14 @@ def write_log(path: Path, rows: Sequence[Row]) -> None:
     writer.writerows({name: f"{value:.8g}" for name, value in row.items()} for row in rows)
     with atomic_write(path) as file:
         file.write(text.getvalue().encode())
+
+
+def last_logged_step(path: Path) -> int:
+    try:
+        rows = list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+        return int(float(rows[-1]["step"]))
+    except (OSError, ValueError, LookupError):
+        return 0
 
 
 def write_events(folder: Path, row: Row) -> None:

@@ -9,6 +9,7 @@ from batchmate.common.errors import OptionError
 from batchmate.training.architecture import Architecture, Tensors
 from batchmate.training.objective import Losses, measure
 from batchmate.training.settings import Settings
+from batchmate.training.team import ALONE, Team
 
 WARM_UP_SHARE = 0.02
 
@@ -25,8 +26,11 @@ def choose_device(name: str) -> torch.device:
 
 
 class Learner:
-    def __init__(self, network: Architecture, settings: Settings, device: torch.device) -> None:
+    def __init__(
+        self, network: Architecture, settings: Settings, device: torch.device, team: Team = ALONE
+    ) -> None:
         self.network = network.to(device)
+        self._synchronised = team.synchronised(self.network)
         self._settings, self._device = settings, device
         self._mixed = device.type == "cuda"
         self._optimiser = torch.optim.AdamW(
@@ -57,7 +61,7 @@ class Learner:
     def learn(self, sample: Tensors) -> torch.Tensor:
         """Take a step. The loss stays on the device, so that a GPU is not waited for."""
         self.network.train()
-        loss = self._losses(sample, self.blend).loss
+        loss = self._losses(self._synchronised, sample, self.blend).loss
         torch.autograd.backward(self._scaler.scale(loss))
         self._scaler.step(self._optimiser)
         self._scaler.update()
@@ -72,7 +76,9 @@ class Learner:
         totals, count = torch.zeros(len(Losses._fields), device=self._device), 0
         for sample in samples:
             size = len(sample["counts"])
-            totals += torch.stack(self._losses(sample, self._settings.end_lambda)) * size
+            totals += (
+                torch.stack(self._losses(self.network, sample, self._settings.end_lambda)) * size
+            )
             count += size
         return dict(zip(Losses._fields, (totals / count).tolist(), strict=True))
 
@@ -97,10 +103,10 @@ class Learner:
             self._scaler.load_state_dict(state["scaler"])
         torch.set_rng_state(state["random"])
 
-    def _losses(self, sample: Tensors, blend: float) -> Losses:
+    def _losses(self, network: torch.nn.Module, sample: Tensors, blend: float) -> Losses:
         sample = {name: each.to(self._device, non_blocking=True) for name, each in sample.items()}
         with torch.autocast(self._device.type, enabled=self._mixed):
-            wdl, logits = self.network(sample)
+            wdl, logits = network(sample)
         return measure(wdl, logits, sample, blend=blend, policy_weight=self._settings.policy_weight)
 
 

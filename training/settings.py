@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from batchmate.common.errors import OptionError
 
 DEFAULT_ARCHITECTURE = "native-256x64"
 DEFAULT_SCORE_SCALE = 200.0
+SCORE_SCALE_KEY = "score_scale"  # in a model's metadata, as is the next
+SEARCH_PREFIX = "search."
 BUILT_IN = "default"  # where a network file is asked for, this word is the one in the package
 
 
@@ -37,12 +39,16 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            flag = "--" + name.replace("_", "-")
-            if isinstance(value, float) and not math.isfinite(value):
-                raise OptionError(f"{flag} must be a finite number, got {value}")
-            if name in ("score_scale", "learning_rate", "unit") and value == 0:
-                raise OptionError(f"{flag} must be above 0")
+        check_numbers(self)
+
+
+def check_numbers(settings: object) -> None:
+    for name, value in vars(settings).items():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise OptionError(f"{flag} must be a finite number, got {value}")
+        if name in ("score_scale", "learning_rate", "unit") and value == 0:
+            raise OptionError(f"{flag} must be above 0")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,10 +63,16 @@ class Options:
     match_nodes: int = 400
     match_every: int = 1  # in validations
     force: bool = False
+    cluster: str | None = None  # Ray's address
+    workers: int | None = None  # on that cluster
 
     def __post_init__(self) -> None:
         if self.match_games % 2:
             raise OptionError(f"--match-games are played in pairs, got {self.match_games}")
+
+    def for_a_worker(self) -> "Options":
+        baseline = self.baseline and self.baseline.absolute()
+        return replace(self, baseline=baseline, force=False, cluster=None, workers=None)
 
 
 def parse_architecture(text: str) -> tuple[str, int, int]:

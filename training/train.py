@@ -4,66 +4,54 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.job import folder_job
 from batchmate.common.outputs import refuse_input
-from batchmate.data import DataSet
 from batchmate.nn.network import load_network
 from batchmate.training import history, loader
 from batchmate.training.architecture import Tensors
 from batchmate.training.checkpoint import load_checkpoint, save_checkpoint
+from batchmate.training.cluster.pools import connected
 from batchmate.training.export import (
     ARCHITECTURE_KEY,
-    SCORE_SCALE_KEY,
-    SEARCH_PREFIX,
     export,
     load_weights,
     new_network,
     trained_metadata,
 )
+from batchmate.training.history import LOG, LOSS_PLOT, MODEL
 from batchmate.training.learner import Learner, choose_device
 from batchmate.training.settings import (
     DEFAULT_ARCHITECTURE,
     DEFAULT_SCORE_SCALE,
+    SCORE_SCALE_KEY,
+    SEARCH_PREFIX,
     Options,
     Settings,
     architecture_name,
 )
+from batchmate.training.sources import Sources
 from batchmate.training.sparring import spar
+from batchmate.training.team import ALONE, Team
 
-MODEL = "model.onnx"
+__all__ = ["MODEL", "Sources", "train"]
+
 CHECKPOINT = "checkpoint.pt"
-LOG = "log.csv"
 EVENTS = "tensorboard"
-LOSS_PLOT = "loss.png"
+SCRATCH = ".ray"
 ELO_PLOT = "elo.png"
 PROBE_SIZE = 256  # positions on which each export is checked
 
+Place = dict[str, Any]  # a reader's
 Progress = Callable[[int, int], None]  # positions done, and in all
-
-
-@dataclass(frozen=True)
-class Sources:
-    training: Sequence[DataSet]
-    validation: Sequence[DataSet] = ()
-    init: Path | None = None
-
-    def files(self) -> list[Path]:
-        data = [file for each in (*self.training, *self.validation) for file in each.files]
-        return [*data, self.init] if self.init else data
-
-    def describe(self) -> dict[str, object]:
-        """What the files' fingerprints leave unsaid."""
-        return {
-            role: [[len(each.files), each.weight, each.unit] for each in sets]
-            for role, sets in (("data", self.training), ("validation_data", self.validation))
-        }
 
 
 def train(
@@ -74,9 +62,7 @@ def train(
     progress: Progress = lambda done, total: None,
 ) -> dict[str, object]:
     """Train, or go on training, and return the figures of the best network."""
-    if sources.validation and settings.holdout:
-        raise OptionError("give --validation-data or --holdout, not both")
-    refuse_input(output, [Path(each.name) for each in (*sources.training, *sources.validation)])
+    sources.check(output, settings.holdout)
     if options.baseline:
         refuse_input(output / MODEL, [options.baseline])
         load_network(options.baseline)  # Better to fail now than at the first match.
@@ -86,12 +72,10 @@ def train(
     metadata |= {SEARCH_PREFIX + name: value for name, value in options.search.items()}
     metadata[ARCHITECTURE_KEY] = str(settings.architecture)
     metadata[SCORE_SCALE_KEY] = str(settings.score_scale)
-    torch.set_num_threads(options.threads)
-    # Adam's averages for rows that are seldom seen decay into denormals, which are very slow.
-    torch.set_flush_denormal(True)
-    try:
+    with _pytorch_set_up(options.threads):
         # Whatever is wrong with the inputs shows before the folder is tied to them.
-        run = Run(sources, output, settings, options, metadata)
+        here = options if options.cluster is None else replace(options, device="cpu")
+        run = Run(sources, output, settings, here, metadata)
         with folder_job(
             "train",
             output,
@@ -100,7 +84,48 @@ def train(
             products=(MODEL, CHECKPOINT, LOG, EVENTS, LOSS_PLOT, ELO_PLOT),
             force=options.force,
         ):
-            return run.complete(progress)
+            if options.cluster is None:
+                return run.complete(progress)
+            return _train_on_ray(sources, output, settings, options, metadata, progress)
+
+
+def _train_on_ray(
+    sources: Sources,
+    output: Path,
+    settings: Settings,
+    options: Options,
+    metadata: Mapping[str, str],
+    progress: Progress,
+) -> dict[str, object]:
+    def show_progress() -> None:
+        step = history.last_logged_step(output / LOG)
+        progress(step * settings.batch_size, settings.steps * settings.batch_size)
+
+    new_run = partial(
+        Run, sources.anchored(), output.absolute(), settings, options.for_a_worker(), metadata
+    )
+    with connected(options.cluster):
+        from batchmate.training.cluster.connection import Needs
+        from batchmate.training.cluster.teams import run_team
+
+        needs = Needs.on_this_cluster(options.threads, gpu=options.device != "cpu")
+        work = partial(_take_part, new_run, options.threads)
+        figures = run_team(work, needs, options.workers, output / SCRATCH, show_progress)
+    return figures | {"model": str(output / MODEL)}
+
+
+def _take_part(new_run: Callable[[Team], "Run"], threads: int, team: Team) -> dict[str, object]:
+    with _pytorch_set_up(threads):
+        return new_run(team).complete(lambda done, total: None) | {"workers": team.size}
+
+
+@contextmanager
+def _pytorch_set_up(threads: int) -> Iterator[None]:
+    torch.set_num_threads(threads)
+    # Adam's averages for rows that are seldom seen decay into denormals, which are very slow.
+    torch.set_flush_denormal(True)
+    try:
+        yield
     except RuntimeError as error:
         # On the CPU, PyTorch has no error type for it.
         if isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
@@ -123,6 +148,12 @@ def _complete(settings: Settings, inherited: Mapping[str, str]) -> Settings:
     return replace(settings, architecture=architecture, score_scale=scale)
 
 
+def _combined(rows: Sequence[history.Row]) -> history.Row:
+    """The team's figures, from each worker's."""
+    loss = sum(row["training_loss"] for row in rows) / len(rows)
+    return rows[0] | {"training_loss": loss, "cpu_seconds": sum(row["cpu_seconds"] for row in rows)}
+
+
 class Run:
     def __init__(
         self,
@@ -131,31 +162,43 @@ class Run:
         settings: Settings,
         options: Options,
         metadata: Mapping[str, str],
+        team: Team = ALONE,
     ) -> None:
-        self._folder, self._metadata = folder, metadata
+        if settings.batch_size < 2 * team.size:
+            raise OptionError(f"{team.size} workers need a --batch-size of {2 * team.size} or more")
+        self._folder, self._metadata, self._team = folder, metadata, team
         self._settings, self._options = settings, options
         torch.manual_seed(settings.seed)
         network = new_network(metadata[ARCHITECTURE_KEY])
         if sources.init:
             load_weights(network, sources.init)
-        self._learner = Learner(network, settings, choose_device(options.device))
+        self._learner = Learner(network, settings, choose_device(options.device), team)
         self._exported = new_network(metadata[ARCHITECTURE_KEY])  # stays on the CPU
         self._sampler = loader.Sampler(network, settings)
+        own_share = replace(settings, batch_size=team.share_of(settings.batch_size))
         self._reader = loader.training_reader(
-            sources.training, settings, self._sampler, options.threads
+            sources.training, own_share, self._sampler, options.threads, (team.rank, team.size)
         )
-        self._validation = loader.validation_records(
-            sources.validation or sources.training, settings
-        )
+        if team.leads:
+            self._validation = loader.validation_records(
+                sources.validation or sources.training, settings
+            )
         self._rows: list[history.Row] = []
         self._best_weights: Tensors = {}
 
     def complete(self, progress: Progress) -> dict[str, object]:
-        if (self._folder / CHECKPOINT).exists():
+        """Returns the figures, to the team's leader."""
+        if self._team.gather((self._folder / CHECKPOINT).exists())[0]:
             self._resume()
         with closing(iter(self._reader)) as samples:
             while not self._is_over():
-                self._record(self._train_a_while(samples, progress))
+                rows = self._team.gather(self._train_a_while(samples, progress))
+                places = self._team.gather(self._reader.state_dict())
+                if self._team.leads:
+                    self._record(_combined(rows), places)
+                self._rows = self._team.gather(self._rows if self._team.leads else [])[0]
+        if not self._team.leads:
+            return {}
         self._export(self._best_weights, self._folder / MODEL)
         history.write_log(self._folder / LOG, self._rows)
         losses = ("training_loss", "validation_loss")
@@ -189,7 +232,7 @@ class Run:
             "loader_seconds": waited,
         }
 
-    def _record(self, row: history.Row) -> None:
+    def _record(self, row: history.Row, places: Sequence[Place]) -> None:
         """Validate, and save the run. Whatever comes before the checkpoint is safe to do twice."""
         records, size = self._validation, self._settings.batch_size
         figures = self._learner.validate(
@@ -207,7 +250,7 @@ class Run:
             history.plot(self._folder / ELO_PLOT, self._rows, "Elo against the baseline", "elo")
         history.write_events(self._folder / EVENTS, row)
         history.write_log(self._folder / LOG, self._rows)
-        state = {"reader": self._reader.state_dict(), "history": self._rows}
+        state = {"reader": places[0], "other_readers": list(places[1:]), "history": self._rows}
         state |= {"best_weights": self._best_weights, **self._learner.state_dict()}
         save_checkpoint(self._folder / CHECKPOINT, state)
 
@@ -225,10 +268,19 @@ class Run:
         state = load_checkpoint(path)
         try:
             self._learner.load_state_dict(state)
-            self._reader.load_state_dict(state["reader"])
+            self._reader.load_state_dict(self._own_place(state))
             self._rows, self._best_weights = state["history"], state["best_weights"]
         except (KeyError, RuntimeError):
             raise JobError(f"{path} is another run's; delete it to start again") from None
+
+    def _own_place(self, state: Mapping[str, Any]) -> Place:
+        """A team of another size shares the chunks out anew, from the old leader's place."""
+        places: list[Place] = [state["reader"], *state.get("other_readers", ())]
+        rank, size = self._team.rank, self._team.size
+        if len(places) == size:
+            return places[rank]
+        settings = places[0]["settings"] | {"worker": rank, "workers": size}
+        return places[0] | {"settings": settings, "taken": 0}
 
     def _export(self, weights: Tensors, path: Path) -> None:
         self._exported.load_state_dict(weights)

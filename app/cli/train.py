@@ -1,10 +1,10 @@
 """`batchmate train`"""
 
 import importlib.util
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,14 +13,18 @@ import typer
 from typer import Option
 from typer.core import TyperCommand
 
-from batchmate.cli.shared import Force, Json, Seed, Threads, show
+from batchmate.cli.shared import Cluster, Force, Json, Seed, Threads, notify, show
 from batchmate.common.errors import BatchmateError, OptionError
-from batchmate.training.settings import BUILT_IN, Options, Settings
+from batchmate.training.settings import BUILT_IN, Options, Settings, parse_architecture
+from batchmate.training.trees.settings import KINDS, TreeSettings
 
 app = typer.Typer()
 
 EXAMPLE = "Example: batchmate train labels/ more.binpack,unit=208 --holdout 0.01 --output run"
 SEVERAL = "--validation-data"
+NETWORK_OPTIONS = ("match", "match_games", "match_nodes", "match_every")
+FLAG_NAMES = {"trees": "steps", "checkpoint_every": "validate_every"}  # where a flag has two
+tree_option = partial(Option, rich_help_panel="Tree models")
 
 
 class TrainCommand(TyperCommand):
@@ -46,6 +50,7 @@ def train(
         typer.Argument(help="Files, folders or globs; each may add ,weight=W and ,unit=U."),
     ],
     output: Annotated[Path, Option(help="The run's folder; it gets model.onnx.")],
+    kind: Annotated[str, Option(help="network, or a tree model: gbdt or forest.")] = "network",
     validation_data: Annotated[
         list[str] | None, Option(help="One set or several; by default the training sets.")
     ] = None,
@@ -57,20 +62,35 @@ def train(
         int, Option(min=1, max=10_000_000, help="Positions to validate on.")
     ] = Settings.validation_size,
     validate_every: Annotated[
-        int, Option(min=1, help="Steps between validations, each with a checkpoint.")
+        int,
+        Option(
+            "--validate-every",
+            "--checkpoint-every",
+            min=1,
+            help="Steps between validations, each with a checkpoint; for trees 10.",
+        ),
     ] = Settings.validate_every,
     architecture: Annotated[
         str | None, Option(help="native-WIDTH (by default 256), or residual-BLOCKSxCHANNELS.")
     ] = None,
     init: Annotated[
-        str | None, Option(help=f"Start from this network; '{BUILT_IN}' is the built-in one.")
+        str | None, Option(help=f"Start from this model; '{BUILT_IN}' is the built-in one.")
     ] = None,
-    steps: Annotated[int, Option(min=1, help="Batches to train on.")] = Settings.steps,
+    steps: Annotated[
+        int,
+        Option(
+            "--steps",
+            "--trees",
+            min=1,
+            help="Batches to train on, or trees (gbdt 300, forest 100).",
+        ),
+    ] = Settings.steps,
     batch_size: Annotated[
         int, Option(min=2, max=262_144, help="Positions a step.")
     ] = Settings.batch_size,
     learning_rate: Annotated[
-        float, Option(min=0, help="At its peak; it falls to 0 by the last step.")
+        float,
+        Option(min=0, help="At its peak; it falls to 0 by the last step. For gbdt a steady 0.15."),
     ] = Settings.learning_rate,
     weight_decay: Annotated[float, Option(min=0, help="AdamW's.")] = Settings.weight_decay,
     policy_weight: Annotated[
@@ -112,14 +132,53 @@ def train(
     search: Annotated[
         list[str] | None, Option(help="NAME=VALUE: a search parameter to store in the network.")
     ] = None,
+    objective: Annotated[str | None, tree_option(help="regression (the default) or wdl.")] = None,
+    growth: Annotated[
+        str, tree_option(help="depth: level by level; leaf: the best leaf first.")
+    ] = TreeSettings.growth,
+    max_depth: Annotated[
+        int | None, tree_option(min=0, max=64, help="0 is no limit. By level: gbdt 7, forest 12.")
+    ] = None,
+    max_leaves: Annotated[
+        int | None,
+        tree_option(min=0, max=1 << 24, help="0 is no limit. By leaf: gbdt 128, forest 2048."),
+    ] = None,
+    row_rate: Annotated[
+        str, tree_option(help="Positions for each tree: a rate, or a word as below.")
+    ] = TreeSettings.row_rate,
+    feature_rate: Annotated[
+        str,
+        tree_option(help="For each split: a rate, all, half, third, two-thirds, sqrt, log2, auto."),
+    ] = TreeSettings.feature_rate,
+    min_samples: Annotated[
+        int, tree_option(min=1, max=1 << 30, help="The fewest positions on each side of a split.")
+    ] = TreeSettings.min_samples,
+    min_gain: Annotated[
+        float,
+        tree_option(min=0, max=1e12, help="The least that a split must lower the summed error."),
+    ] = TreeSettings.min_gain,
+    max_memory: Annotated[
+        int, tree_option(min=1, help="MiB for the positions; those that do not fit are left out.")
+    ] = TreeSettings.max_memory,
+    grid: Annotated[
+        list[str] | None,
+        Option(help="FLAG=A,B,C: try every combination on Ray Tune; may be repeated."),
+    ] = None,
+    cluster: Cluster = None,
+    workers: Annotated[
+        int | None, Option(min=1, max=65536, help="On Ray: workers, or trials at once.")
+    ] = None,
     device: Annotated[str, Option(help="auto, cpu, or cuda with mixed precision.")] = "auto",
     threads: Threads = 1,
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Train a network on binpacks. The same command goes on after a stop."""
-    settings = Settings(**{each.name: context.params[each.name] for each in fields(Settings)})
+    """Train a network or a tree model on binpacks. The same command goes on after a stop."""
+    settings = read_settings(context, kind.lower())
+    axes = read_grid(context, grid or (), vars(settings))
+    if workers and cluster is None and not axes:
+        raise OptionError("--workers goes with --cluster or --grid; on one machine, give --threads")
     options = Options(
         device=device,
         threads=threads,
@@ -129,11 +188,14 @@ def train(
         match_nodes=match_nodes,
         match_every=match_every,
         force=force,
+        cluster=cluster,
+        workers=workers,
     )
-    require_extra()
+    run = trainer_for(settings)
     from batchmate.data import DataSet
-    from batchmate.training.loader import USUAL_UNIT
-    from batchmate.training.train import Sources, train
+    from batchmate.data.scoring.settings import USUAL_UNIT
+    from batchmate.training.grid import name_of, search_grid
+    from batchmate.training.sources import Sources
 
     sources = Sources(
         [DataSet.parse(text) for text in data],
@@ -143,15 +205,91 @@ def train(
     for each in (*sources.training, *sources.validation):
         if not (unit or each.unit) and None in each.units():
             note = f"{each.name} records no score unit: taking {USUAL_UNIT:g} to a pawn; see --unit"
-            print("batchmate:", note, file=sys.stderr)
-    with training_bar() as progress:
-        figures = train(sources, output, settings, options, progress)
-    show(figures, as_json=as_json)
+            notify(note)
+    counted = "trials" if axes else "trees" if kind.lower() in KINDS else "positions"
+    with training_bar(counted) as progress:
+        if axes:
+            figures = search_grid(run, sources, output, settings, options, axes, progress)
+        else:
+            figures = run(sources, output, settings, options, progress)
+    for trial in figures.get("trials", ()):
+        if "error" in trial:
+            point = {name: trial[name] for name in axes}
+            notify(f"the trial {name_of(point)} failed: {trial['error']}")
+    show(figures if as_json else in_brief(figures), as_json=as_json)
 
 
-def require_extra() -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "tensorboard", "matplotlib"))):
-        raise BatchmateError("training needs PyTorch and its tools: pip install 'batchmate[train]'")
+def read_settings(context: typer.Context, kind: str) -> Any:
+    """A flag that is not given takes the kind's own default, and another kind's flag is refused."""
+    if kind not in ("network", *KINDS):
+        raise OptionError(f"--kind must be network, gbdt or forest, got {kind!r}")
+    given: dict[str, Any] = {
+        name: value.lower() if isinstance(value, str) else value
+        for name, value in context.params.items()
+        if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
+    }
+    for_networks = {each.name for each in fields(Settings)} | set(NETWORK_OPTIONS)
+    for_trees = {each.name for each in fields(TreeSettings)}
+    foreign = for_trees - for_networks - {"kind"} if kind == "network" else for_networks - for_trees
+    for name in sorted(foreign & given.keys()):
+        raise OptionError(f"--{name.replace('_', '-')} does not go with --kind {kind}")
+    if kind != "network" and given.get("device", "cpu") not in ("auto", "cpu"):
+        raise OptionError("trees are grown on the CPU; leave out --device")
+    chosen = Settings if kind == "network" else TreeSettings
+    return chosen(**{each.name: given[each.name] for each in fields(chosen) if each.name in given})
+
+
+def read_grid(
+    context: typer.Context, texts: Sequence[str], names: Collection[str]
+) -> dict[str, list[object]]:
+    """Each value is checked as its flag's would be."""
+    axes: dict[str, list[object]] = {}
+    for text in texts:
+        flag, _, values = (part.strip() for part in text.lower().partition("="))
+        name = flag.lstrip("-").replace("-", "_")
+        name = FLAG_NAMES.get(name, name)
+        if name not in names or not values:
+            raise OptionError(
+                f"--grid takes a setting of this kind of model as FLAG=A,B,C, got {text!r}"
+            )
+        for value in values.split(","):
+            words = ["DATA", "--output=DIR", f"--{name.replace('_', '-')}={value.strip()}"]
+            axes.setdefault(name, []).append(
+                context.command.make_context("train", words).params[name]
+            )
+    for architecture in axes.get("architecture", ()):
+        parse_architecture(str(architecture))
+    return axes
+
+
+def require_extra(library: str = "torch") -> None:
+    if not all(map(importlib.util.find_spec, (library, "tensorboard", "matplotlib"))):
+        raise BatchmateError(f"training needs {library} and more: pip install 'batchmate[train]'")
+
+
+def trainer_for(settings: Settings | TreeSettings) -> Callable[..., dict[str, Any]]:
+    if isinstance(settings, Settings):
+        require_extra()
+        from batchmate.training.train import train
+
+        return train
+    require_extra("xgboost")
+    from batchmate.training.trees.train import train_trees
+
+    return train_trees
+
+
+def in_brief(figures: dict[str, Any]) -> dict[str, Any]:
+    """A line each for what JSON gives in full."""
+    from batchmate.training.grid import name_of
+
+    brief = dict(figures)
+    if "importance" in figures:
+        leading = list(figures["importance"].items())[:5]
+        brief["importance"] = ", ".join(f"{name} {share:.0%}" for name, share in leading)
+    if "trials" in figures:
+        brief |= {"best": name_of(figures["best"]), "trials": len(figures["trials"])}
+    return brief
 
 
 def network_path(text: str | None) -> Path | None:
@@ -171,7 +309,7 @@ def parse_parameter(text: str) -> tuple[str, str]:
 
 
 @contextmanager
-def training_bar() -> Iterator[Callable[[int, int], None]]:
+def training_bar(counted: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import Progress, TextColumn
 
@@ -183,6 +321,8 @@ def training_bar() -> Iterator[Callable[[int, int], None]]:
         def advance(done: int, total: int) -> None:
             if bar.tasks[0].total is None:  # Work done before a resume is no part of the speed.
                 bar.reset(task, total=total, completed=done, speed="")
-            bar.update(task, completed=done, speed=f"{bar.tasks[0].speed or 0:,.0f} positions/s")
+            rate = f"{bar.tasks[0].speed or 0:,.0f} positions/s"
+            speed = rate if counted == "positions" else f"{done} of {total} {counted}"
+            bar.update(task, completed=done, speed=speed)
 
         yield advance

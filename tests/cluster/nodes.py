@@ -57,6 +57,8 @@ def two_nodes():
     ):
         # Dozens of processes import Ray, and each would compile it again.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        # Ray would put its workers behind the very test that waits for them.
+        os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
         cluster = Cluster()
         each = {"num_cpus": 1, "resources": NO_TPUS, "include_log_monitor": False}
         try:

@@ -1,20 +1,29 @@
 """Jobs on a real Ray cluster. All share two nodes, and this process's connection to them."""
 
+import json
+import os
 import shutil
 import socket
 import sys
+import time
 
 import psutil
 import pytest
 
 from batchmate.common.errors import JobError, OptionError
+from batchmate.training.checkpoint import load_checkpoint
 from batchmate.training.cluster.connection import check_reachable
 from batchmate.training.cluster.pools import connected, open_pool
+from batchmate.training.history import last_logged_step
 from tests.cluster.nodes import addresses, family, is_loopback, kill, two_nodes
 from tests.commands import RefusedError, run_here
 from tests.processes import FAULTY_COMMAND, running, stop, wait_until
+from tests.training.lessons import write_lessons
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds workers by their titles")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="finds workers by their titles"),
+    pytest.mark.timeout(1500),
+]
 
 GENERATE = ("generate", "--engine", FAULTY_COMMAND, "--shard-size", 200, "--positions", 2400)
 
@@ -30,6 +39,11 @@ def shards(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shards")
     run_here(*GENERATE, "--workers", 1, "--output", folder)
     return folder
+
+
+def wait_for(condition):
+    """Looking through processes is costly, and starting them is slow."""
+    wait_until(lambda: condition() or time.sleep(0.1), seconds=600)
 
 
 def contents(folder, pattern="*.binpack"):
@@ -50,14 +64,14 @@ def test_generate_survives_a_killed_worker_and_a_killed_driver(nodes, shards, tm
     output, mark = tmp_path / "out", tmp_path / "hung"
     command = (*GENERATE, *hanging_once(mark), "--output", output, "--cluster", nodes.address)
     with running(*command) as driver:
-        wait_until(lambda: mark.exists() and contents(output) and nodes.busy("run_unit"))
+        wait_for(lambda: mark.exists() and contents(output) and nodes.busy("run_unit"))
         assert_on_loopback([*nodes.processes(), psutil.Process(driver.pid)])
         kill(nodes.busy("run_unit"))
         mark.unlink()
         finished = len(contents(output))
-        wait_until(lambda: mark.exists() and len(contents(output)) > finished)
+        wait_for(lambda: mark.exists() and len(contents(output)) > finished)
         stop(driver, "kill")
-    wait_until(lambda: not nodes.busy("run_unit"))
+    wait_for(lambda: not nodes.busy("run_unit"))
     kept = len(contents(output))
     figures = run_here(*command)
     assert 0 < figures["new_positions"] == 2400 - 200 * kept
@@ -76,6 +90,15 @@ def test_score_gives_the_same_figures_and_bytes(nodes, shared, tmp_path, monkeyp
     assert len(written) == 4 and written == contents(tmp_path / "alone", "[es]*")
 
 
+def test_selfplay_plays_the_same_games(nodes, tmp_path):
+    command = ("selfplay", "--games", 6, "--shard-size", 2, "--nodes", 8, "--max-plies", 20)
+    run_here(*command, "--output", tmp_path / "alone")
+    figures = run_here(*command, "--output", tmp_path / "spread", "--cluster", nodes.address)
+    assert (figures["games"], figures["shards"]) == (6, 3)
+    for pattern in ("*.binpack", "*.side", "*.pgn"):
+        assert contents(tmp_path / "spread", pattern) == contents(tmp_path / "alone", pattern) != {}
+
+
 def test_what_goes_wrong_on_a_worker_is_one_line(nodes, shards, tmp_path):
     command = ("score", shards, "--cluster", nodes.address)
     with pytest.raises(RefusedError, match="precision must be one of"):
@@ -87,6 +110,66 @@ def test_what_goes_wrong_on_a_worker_is_one_line(nodes, shards, tmp_path):
         pytest.raises(JobError, match=r"cannot see .*absent"),
     ):
         list(pool.in_order(str, [0]))
+
+
+@pytest.fixture(scope="module")
+def lessons(tmp_path_factory):
+    return write_lessons(tmp_path_factory.mktemp("lessons") / "a.binpack")
+
+
+@pytest.mark.parametrize("kind", ["gbdt", "forest"])
+def test_trees_are_the_same_as_on_one_machine(nodes, lessons, tmp_path, kind):
+    command = ("train", lessons, "--kind", kind, "--trees", 12, "--checkpoint-every", 3)
+    command += ("--row-rate", "half", "--max-depth", 4)
+    run_here(*command, "--output", tmp_path / "alone")
+    run_here(*command, "--output", tmp_path / "spread", "--cluster", nodes.address)
+    assert contents(tmp_path / "spread", "*.onnx") == contents(tmp_path / "alone", "*.onnx") != {}
+
+
+def test_a_grid_finds_the_best_trial(nodes, lessons, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocked = tmp_path / "grid/trials/learning-rate=0.02,max-depth=3"
+    command = ("train", os.path.relpath(lessons), "--kind", "gbdt", "--trees", 5)
+    grid = ("--grid", "max-depth=3", "--output", "grid", "--cluster", nodes.address)
+    first = run_here(*command, *grid, "--grid", "learning-rate=0.01", "--workers", 1)
+    blocked.touch()
+    figures = run_here(*command, *grid, "--grid", "learning_rate=0.01, 0.5,0.02", "--workers", 1)
+    best, worse, failed = figures["trials"]
+    assert figures["best"] == {"learning_rate": 0.5, "max_depth": 3}
+    assert figures["validation_loss"] == best["validation_loss"] < worse["validation_loss"]
+    assert worse["validation_loss"] == first["validation_loss"]
+    assert "is a file" in failed["error"] and "learning-rate=0.02" in figures["stderr"]
+    run_here(*command, "--max-depth", 3, "--learning-rate", 0.5, "--output", "plain")
+    assert contents(tmp_path / "grid", "*.onnx") == contents(tmp_path / "plain", "*.onnx") != {}
+    assert len((tmp_path / "grid/grid.csv").read_text().splitlines()) == 4
+
+
+def test_training_survives_a_killed_worker_and_a_killed_driver(nodes, lessons, tmp_path):
+    def step():
+        return last_logged_step(tmp_path / "log.csv")
+
+    command = ("train", lessons, "--architecture", "native-8x8", "--batch-size", 64)
+    command += ("--shuffle-buffer", 1000, "--validation-size", 500, "--validate-every", 10)
+    command += ("--steps", 200, "--learning-rate", 0.02, "--output", tmp_path)
+    with running(*command, "--cluster", nodes.address) as driver:
+        wait_for(lambda: step() >= 20 or driver.poll() is not None)
+        assert driver.poll() is None, driver.stderr.read()
+        assert_on_loopback([*nodes.processes(), psutil.Process(driver.pid)])
+        (second,) = nodes.busy("RayTrainWorker", head=False)
+        kill([second])
+        reached = step()
+        wait_for(lambda: step() >= reached + 20)
+        stop(driver, "kill")
+    wait_for(lambda: not nodes.busy("RayTrainWorker") + nodes.busy("TrainController"))
+    state = load_checkpoint(tmp_path / "checkpoint.pt")
+    places = [state["reader"], *state["other_readers"]]
+    assert [place["settings"]["worker"] for place in places] == [0, 1]
+    # The same folder goes on with another number of workers: here, one and no cluster.
+    figures = run_here(*command)
+    rows = load_checkpoint(tmp_path / "checkpoint.pt")["history"]
+    assert rows[: len(state["history"])] == state["history"]
+    assert [row["step"] for row in rows] == list(range(10, 201, 10))
+    assert figures["validation_loss"] < rows[0]["validation_loss"] - 0.02
 
 
 def test_a_wrong_address_is_refused_at_once():
@@ -102,7 +185,7 @@ def test_a_local_cluster_stays_on_loopback_and_ends_with_its_command(tmp_path):
     mark = tmp_path / "hung"
     command = (*GENERATE, *hanging_once(mark), "--workers", 1, "--output", tmp_path / "out")
     with running(*command, "--cluster", "local") as driver:
-        wait_until(lambda: mark.exists() or driver.poll() is not None)
+        wait_for(lambda: mark.exists() or driver.poll() is not None)
         assert mark.exists(), driver.stderr.read()
         processes = family(psutil.Process(driver.pid))
         assert_on_loopback(processes)
@@ -115,8 +198,9 @@ def test_a_local_cluster_stays_on_loopback_and_ends_with_its_command(tmp_path):
 def test_a_lost_node_loses_no_shard(nodes, shards, tmp_path):
     """This comes last, as it leaves one node."""
     command = (*GENERATE, "--output", tmp_path / "out")
-    with running(*command, "--cluster", nodes.address) as driver:
-        wait_until(lambda: nodes.busy("run_unit", head=False))
+    with running(*command, "--cluster", nodes.address, "--json") as driver:
+        wait_for(lambda: nodes.busy("run_unit", head=False))
         kill(nodes.processes(head=False))
-        assert driver.wait() == 0
+        printed, errors = driver.communicate()
+    assert json.loads(printed)["new_positions"] == 2400 and not errors
     assert contents(tmp_path / "out") == contents(shards)

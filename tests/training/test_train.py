@@ -4,7 +4,6 @@ import csv
 import gzip
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -18,13 +17,13 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from batchmate.cli.main import run_command
 from batchmate.common.errors import ModelError
 from batchmate.data import DataSet
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
 from batchmate.training import export, loader, native, tables
 from batchmate.training.settings import Settings
+from tests.commands import RefusedError, run_here
 from tests.conftest import BATCHMATE
 from tests.training.lessons import write_lessons
 
@@ -32,10 +31,6 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
 SMALL = "--architecture native-16x16 --batch-size 128 --shuffle-buffer 2000 --device cpu"
 QUEEN_UP = chess.Board("rnb1kbnr/pppp1ppp/8/4p3/4P3/8/PPPP1PPP/RNBQKBNR w KQkq - 0 5")
 QUEEN_HANGS = chess.Board("rnb1kbnr/pppp1ppp/8/4p1q1/3PP3/8/PPP2PPP/RNBQKBNR w KQkq - 1 3")
-
-
-class RefusedError(Exception):
-    pass
 
 
 @pytest.fixture(scope="module")
@@ -63,19 +58,8 @@ def command(sets, tmp_path):
 
 
 @pytest.fixture
-def train(command, capsys, monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-
-    def run(*arguments, **options):
-        with pytest.raises(SystemExit) as stop:
-            run_command(command(*arguments, **options))
-        printed = capsys.readouterr()
-        if stop.value.code:
-            (line,) = printed.err.splitlines()
-            raise RefusedError(line)
-        return json.loads(printed.out) | {"stderr": printed.err}
-
-    return run
+def train(command):
+    return lambda *arguments, **options: run_here(*command(*arguments, **options))
 
 
 def log_of(folder):
@@ -124,7 +108,7 @@ def test_held_out_games_are_never_trained_on(sets):
     settings = Settings(holdout=0.25, batch_size=10_000, shuffle_buffer=100)
     data = [DataSet(sets["a"])]
     held = loader.validation_records(data, settings)
-    trained = next(iter(loader.training_reader(data, settings, lambda records: records, 1)))
+    trained = next(iter(loader.training_reader(data, settings, lambda records, *_: records, 1)))
     # Openings recur from game to game.
     held, trained = ({each.tobytes() for each in part[part["ply"] > 6]} for part in (held, trained))
     assert 300 < len(held) < 1400 and len(trained) > 1500

@@ -77,7 +77,8 @@ def without_dashboard() -> AbstractContextManager[object]:
 def start(cluster: str, options: dict[str, Any]) -> None:
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
-        with without_dashboard():
+        # That thread would print the news of a dead worker on stdout, ahead of the JSON.
+        with without_dashboard(), mock.patch("ray._private.worker.listen_error_messages"):
             ray.init(**options, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:
         hint = "" if options["address"] == LOCAL else "; run this on one of its nodes"

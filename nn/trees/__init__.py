@@ -1,0 +1,1 @@
+"""Tree models: a value from readable features, and a prior from exchanges."""

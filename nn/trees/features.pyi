@@ -1,0 +1,2 @@
+FEATURES: tuple[str, ...]
+GROUPS: tuple[str, ...]

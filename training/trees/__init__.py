@@ -1,0 +1,1 @@
+"""Fitting tree models with XGBoost."""

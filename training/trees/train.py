@@ -1,0 +1,192 @@
+"""A tree model's run, as a job that the same command can always go on with."""
+
+import secrets
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from batchmate.common.errors import OptionError
+from batchmate.common.job import RECORD_NAME, folder_job
+from batchmate.common.outputs import remove_temporaries
+from batchmate.common.pool import InProcess, Pool
+from batchmate.training import history
+from batchmate.training.cluster.pools import open_pool
+from batchmate.training.history import LOG, LOSS_PLOT, MODEL
+from batchmate.training.settings import DEFAULT_SCORE_SCALE, Options
+from batchmate.training.sources import Sources
+from batchmate.training.trees import examples, explain
+from batchmate.training.trees.blocks import Block, Plan, grow_block, grower_for, open_block, sums_of
+from batchmate.training.trees.ensemble import Ensemble
+from batchmate.training.trees.examples import Floats
+from batchmate.training.trees.links import link_for, loss_of, q_of
+from batchmate.training.trees.model import SEARCH, TreeModel, export, read_model
+from batchmate.training.trees.settings import TreeSettings
+
+BLOCKS = "trees"
+IMPORTANCE_PLOT = "importance.png"
+SAMPLE_BATCHES = 8  # of training positions, for the training loss and the material count
+PROBE_SIZE = 4096  # positions on which the export is checked
+
+
+def train_trees(
+    sources: Sources,
+    output: Path,
+    settings: TreeSettings,
+    options: Options,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> dict[str, object]:
+    """Grow trees, or go on growing them, and return the figures of the model that is kept."""
+    sources.check(output, settings.holdout)
+    init = read_model(sources.init) if sources.init else None
+    settings = _complete(settings, init)
+    # Whatever is wrong with the inputs shows before the folder is tied to them.
+    run = Run(sources, settings, options, init)
+    with folder_job(
+        "train",
+        output,
+        settings=asdict(settings) | sources.describe(),
+        inputs=sources.files(),
+        products=(MODEL, BLOCKS, LOG, LOSS_PLOT, IMPORTANCE_PLOT),
+        force=options.force,
+    ):
+        folder = output.absolute() / BLOCKS
+        folder.mkdir(exist_ok=True)
+        remove_temporaries(folder)
+        plan = Plan(secrets.token_hex(), sources.anchored(), settings, folder, options.threads)
+        with closing(_grown(plan, options, output)) as blocks:
+            for block, content in blocks:
+                run.add(block, content)
+                history.write_log(output / LOG, run.rows)
+                progress(block.start + block.size, settings.trees)
+                if history.has_stalled(run.rows, settings.patience, settings.tolerance):
+                    break
+        return run.finish(output)
+
+
+def _complete(settings: TreeSettings, init: TreeModel | None) -> TreeSettings:
+    objective = settings.objective or (init.objective if init else "regression")
+    if init and (init.kind, init.objective) != (settings.kind, objective):
+        raise OptionError(
+            f"--init goes on only with --kind {init.kind} --objective {init.objective}"
+        )
+    scale = settings.score_scale or (init.score_scale if init else DEFAULT_SCORE_SCALE)
+    return replace(settings, objective=objective, score_scale=scale)
+
+
+def _grown(
+    plan: Plan, options: Options, output: Path
+) -> Generator[tuple[Block, bytes], None, None]:
+    work = partial(grow_block, plan)
+    with ExitStack() as stack:
+        stack.callback(grower_for.cache_clear)
+        pool: Pool = InProcess()
+        if options.cluster is not None:
+            shared = [output / RECORD_NAME]
+            pool = stack.enter_context(
+                open_pool(options.cluster, options.workers, threads=options.threads, shared=shared)
+            )
+        if plan.settings.is_forest:
+            yield from pool.in_order(work, plan.blocks())
+            return
+        # XGBoost could share a tree among workers, but they would listen on every interface.
+        for block in plan.blocks():
+            yield from pool.in_order(work, [block])
+
+
+class Run:
+    """Judges the blocks as they come, by XGBoost's own predictions, and joins them."""
+
+    def __init__(
+        self, sources: Sources, settings: TreeSettings, options: Options, init: TreeModel | None
+    ) -> None:
+        self._settings, self._threads, self._link = settings, options.threads, link_for(settings)
+        self._search = {**SEARCH, **(init.search if init else {}), **options.search}
+        self._validation = examples.validation_records(
+            sources.validation or sources.training, settings
+        )
+        batches = islice(examples.training_records(sources.training, settings), SAMPLE_BATCHES)
+        sample = examples.joined(list(batches), "train on")
+        # The validation positions come first in these, and then the training sample.
+        records, self._split = np.concatenate([self._validation, sample]), len(self._validation)
+        self._features, self._targets = examples.encode(records, settings)
+        self._labels = examples.labelled_q(records, settings)
+        self._parts: list[tuple[Ensemble, int]] = []  # each with its number of trees
+        self._total = np.zeros(self._targets.shape)
+        self._kept: tuple[int, history.Row, Floats] | None = None  # parts, figures and values
+        self._positions = 0
+        self.rows: list[history.Row] = []
+        if init:
+            self._include(
+                init.ensemble, init.trees, init.ensemble.sums(self._features, self._link.width)
+            )
+
+    def add(self, block: Block, content: bytes) -> None:
+        booster = open_block(content, block.path, self._threads)
+        self._positions = int(booster.attr("positions") or 0)
+        sums = sums_of(booster, self._features)
+        values = self._include(Ensemble.from_xgboost(content), block.size, sums)
+        held, trained = slice(self._split), slice(self._split, None)
+        row = {
+            "step": block.start + block.size,
+            "training_loss": loss_of(values[trained], self._targets[trained]),
+            "validation_loss": loss_of(values[held], self._targets[held]),
+            "value_error": self._error(q_of(values)),
+        }
+        self.rows.append(row)
+        # More trees do a forest no harm, so its best validation is mere chance.
+        if self._settings.is_forest or history.best_row(self.rows) is row:
+            self._kept = len(self._parts), row, values[held]
+
+    def finish(self, folder: Path) -> dict[str, object]:
+        assert self._kept and self._settings.objective and self._settings.score_scale
+        (count, row, values), settings = self._kept, self._settings
+        ensembles, sizes = zip(*self._parts[:count], strict=True)
+        weights = [size / sum(sizes) for size in sizes] if settings.is_forest else None
+        ensemble = Ensemble.join(ensembles, weights)
+        model = TreeModel(
+            ensemble,
+            sum(sizes),
+            settings.kind,
+            self._settings.objective,
+            self._settings.score_scale,
+            self._search,
+        )
+        probe = slice(PROBE_SIZE)
+        difference = export(model, settings, folder / MODEL, self._validation[probe], values[probe])
+        importance = explain.importance(ensemble.gains)
+        explain.plot_importance(folder / IMPORTANCE_PLOT, importance)
+        history.plot(folder / LOSS_PLOT, self.rows, "loss", "training_loss", "validation_loss")
+        material = explain.MaterialCount(self._features[self._split :], self._labels[self._split :])
+        return {
+            "model": str(folder / MODEL),
+            "steps": self.rows[-1]["step"],
+            "best_step": row["step"],
+            "stopped_early": self.rows[-1]["step"] < settings.trees,
+            "trees": model.trees,
+            "nodes": ensemble.nodes,
+            "positions": self._positions,
+            "validation_positions": self._split,
+            "validation_loss": row["validation_loss"],
+            "value_error": row["value_error"],
+            "material_error": self._error(material.q(self._features)),
+            "export_error": difference,
+            "importance": importance,
+        }
+
+    def _include(self, ensemble: Ensemble, trees: int, sums: Floats) -> Floats:
+        """Return the values of the model so far. A part of a forest is the mean of its trees."""
+        self._parts.append((ensemble, trees))
+        is_forest = self._settings.is_forest
+        self._total += sums * trees if is_forest else sums
+        divisor = sum(size for _, size in self._parts) if is_forest else 1
+        return self._link.apply((self._total / divisor).astype(np.float32))
+
+    def _error(self, q: NDArray[Any]) -> float:
+        return float(np.square(q - self._labels)[: self._split].mean())
