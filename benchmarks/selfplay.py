@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -14,14 +15,16 @@ from batchmate.nn.network import load_network
 from benchmarks.simulated_accelerator import SimulatedAccelerator
 
 SAMPLE_SECONDS = 0.04
-SIMULATED = {"batch_size": 256, "seconds": 0.0013}
+SIMULATED_BATCH = 256
 
 
 class BareSession:
     """Sampled all through the games, so that both meet the same noise from the machine."""
 
-    def __init__(self, model: str | None) -> None:
-        (self.session,) = batchmate.Evaluator(model, provider="cpu").sessions(1)
+    def __init__(self, model: str | None, batch_size: int) -> None:
+        (self.session,) = batchmate.Evaluator(
+            model, provider="cpu", batch_size=batch_size
+        ).sessions(1)
         for slot in range(self.session.batch.capacity):
             slots.add_game(self.session.batch, Game(POSITIONS[slot % len(POSITIONS)]))
         self.positions, self.cpu_seconds, self.timed_seconds = 0, 0.0, 0.0
@@ -40,6 +43,12 @@ class BareSession:
 def play(**options: Any) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         figures = batchmate.selfplay(folder, provider="cpu", **options)
+        sizes = {
+            kind: sum(path.stat().st_size for path in Path(folder).glob(f"*.{kind}"))
+            for kind in ("binpack", "side", "pgn")
+        }
+    each = (f"{size / figures['positions']:.1f} of {kind}" for kind, size in sizes.items())
+    print("bytes a position:", ", ".join(each))
     print(
         f"{figures['games']} games, {figures['positions']:,} positions, "
         f"{figures['evaluations']:,} evaluations, batches {figures['batch_fill']:.1%} full"
@@ -48,7 +57,7 @@ def play(**options: Any) -> dict[str, Any]:
 
 
 def on_the_cpu(options: dict[str, Any]) -> None:
-    bare, start = BareSession(options["model"]), time.process_time()
+    bare, start = BareSession(options["model"], options["batch_size"]), time.process_time()
     figures = play(**options, progress=bare.sample)
     seconds = time.process_time() - start - bare.cpu_seconds
     rate, bare_rate = figures["evaluations"] / seconds, bare.positions / bare.timed_seconds
@@ -57,13 +66,14 @@ def on_the_cpu(options: dict[str, Any]) -> None:
         f"at batch {bare.session.batch.capacity}: {rate / bare_rate:.1%}"
     )
     print(f"positions a CPU second: {figures['positions'] / seconds:,.1f}")
-    print(
-        f"bytes a position, with room to publish: {figures['disk_bytes'] // figures['positions']}"
+
+
+def on_a_simulated_card(options: dict[str, Any], milliseconds: float) -> None:
+    accelerator = SimulatedAccelerator(
+        load_network(options["model"]),
+        batch_size=options["batch_size"] or SIMULATED_BATCH,
+        seconds=milliseconds / 1000,
     )
-
-
-def on_a_simulated_card(options: dict[str, Any]) -> None:
-    accelerator = SimulatedAccelerator(load_network(options["model"]), **SIMULATED)
     with mock.patch("batchmate.training.selfplay.hall.Evaluator", return_value=accelerator):
         play(**options)
     (device,) = accelerator.devices
@@ -77,9 +87,15 @@ def main() -> None:
     parser.add_argument("--games", type=int, default=64)
     parser.add_argument("--nodes", type=int, default=200)
     parser.add_argument("--max-plies", type=int, default=400)
-    parser.add_argument("--simulated", action="store_true", help="on a SIMULATED accelerator")
+    parser.add_argument("--batch-size", type=int, default=0)
+    parser.add_argument(
+        "--simulated", type=float, metavar="MS", help="on a SIMULATED card this slow"
+    )
     options = vars(parser.parse_args())
-    (on_a_simulated_card if options.pop("simulated") else on_the_cpu)(options)
+    if milliseconds := options.pop("simulated"):
+        on_a_simulated_card(options, milliseconds)
+    else:
+        on_the_cpu(options)
 
 
 if __name__ == "__main__":

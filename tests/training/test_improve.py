@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-import signal
 import zipfile
 
 import chess
@@ -11,7 +10,6 @@ import pytest
 
 from batchmate.arena.standing import Pair, Standing
 from batchmate.board.game import Game
-from batchmate.cli.main import run_command
 from batchmate.common.job import Job
 from batchmate.data import DataSet
 from batchmate.data.chunks import Chunk, Notes
@@ -26,6 +24,7 @@ from batchmate.training.selfplay.files import ShardFiles
 from batchmate.training.selfplay.hall import Model
 from batchmate.training.selfplay.settings import Hardware, Play
 from batchmate.training.settings import Options, Settings
+from tests.commands import RefusedError, run_here
 from tests.conftest import ROOT
 from tests.training.lessons import write_lessons
 
@@ -35,26 +34,17 @@ SMALL = (
 )
 
 
-class StoppedError(Exception):
-    pass
-
-
 @pytest.fixture
-def improve(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    # Plots would take most of these tests' time.
+def no_plots(monkeypatch):
+    """They would take most of these tests' time."""
     monkeypatch.setattr(history, "plot", lambda *_: None)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
+
+@pytest.fixture
+def improve(tmp_path, no_plots):
     def run(text, output="run"):
-        words = [*SMALL.split(), *text.split(), "--output", str(tmp_path / output), "--json"]
-        with pytest.raises(SystemExit) as stop:
-            run_command(["improve", *words])
-        printed = capsys.readouterr()
-        if stop.value.code:
-            (line,) = printed.err.splitlines()
-            raise StoppedError(line)
-        return json.loads(printed.out)
+        return run_here("improve", *SMALL.split(), *text.split(), "--output", tmp_path / output)
 
     return run
 
@@ -69,6 +59,7 @@ def model_of(folder, generation):
 
 
 @pytest.mark.parametrize("architecture", ["native-16x16", "residual-1x8"])
+@pytest.mark.usefixtures("no_plots")
 def test_visit_counts_are_the_policy_target(tmp_path, architecture):
     """Promotions and castling are where the order of moves could go wrong."""
     fen = "4k3/1P6/8/8/8/8/8/R3K2R w KQ - 0 1"
@@ -131,7 +122,7 @@ def test_a_stop_at_any_stage_changes_nothing(improve, tmp_path, monkeypatch):
     expected = improve("--generations 1", "unbroken")
 
     def die(*_):
-        raise StoppedError("killed")
+        raise RefusedError("killed")
 
     def die_after_saving(job, rows, save=record.save_generations):
         save(job, rows)
@@ -147,7 +138,7 @@ def test_a_stop_at_any_stage_changes_nothing(improve, tmp_path, monkeypatch):
     ]:
         with monkeypatch.context() as patch:
             patch.setattr(*stage)
-            with pytest.raises(StoppedError, match="killed"):
+            with pytest.raises(RefusedError, match="killed"):
                 improve("--generations 1")
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")
     assert improve("--generations 1", "moved") == expected | {"model": str(moved / "model.onnx")}
@@ -180,14 +171,14 @@ def test_the_gate_tells_the_stronger_network(improve, tmp_path):
     ],
 )
 def test_bad_input_leaves_nothing(improve, tmp_path, flags, cause):
-    with pytest.raises(StoppedError, match=cause):
+    with pytest.raises(RefusedError, match=cause):
         improve(flags)
     assert not (tmp_path / "run").exists()
 
 
 def test_the_first_version_goes_on(improve, tmp_path):
     zipfile.ZipFile(ROOT / "tests/fixtures/improve-v1.zip").extractall(tmp_path / "run")
-    with pytest.raises(StoppedError, match="window 4, not 3"):
+    with pytest.raises(RefusedError, match="window 4, not 3"):
         improve("--window 3")
     assert improve("--generations 2")["generations"] == 2
     assert log_of(tmp_path / "run")[0]["positions"] == "48"

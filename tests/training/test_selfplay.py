@@ -170,8 +170,9 @@ def test_resignation_and_its_check(tmp_path):
     assert figures["checked_resignations"] - figures["wrong_resignations"] == mates > 0
 
     # As hopeless on the board, but the fifty-move rule comes first.
-    books = write_book(tmp_path, "8/8/8/4k3/8/8/8/QQ2K3 b - - 90 80")
-    figures = play(tmp_path / "saved", books=books, resign=0.45, played_out=1, nodes=2)
+    books = write_book(tmp_path, "8/8/8/4k3/8/8/8/QQ2K3 b - - 97 80")
+    blind = {"nodes": 2, "search": {"Rule50Damping": 0}}
+    figures = play(tmp_path / "saved", books=books, resign=0.45, played_out=1, **blind)
     assert figures["checked_resignations"] == 6
     assert figures["wrong_resignations"] == figures["draws"] > 0
 

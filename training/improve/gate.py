@@ -3,16 +3,20 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from batchmate.arena.openings import OpeningPlan
 from batchmate.arena.standing import Pair, Standing
+from batchmate.common.pool import InProcess
 from batchmate.search.parameters import choose_parameters
 from batchmate.training.selfplay.games import mover, result_by_rule
 from batchmate.training.selfplay.hall import Hall, Model
 from batchmate.training.selfplay.job import open_workers
 from batchmate.training.selfplay.settings import Hardware, Play
 from batchmate.training.selfplay.table import Queue, Script
+
+Progress = Callable[[int, int], None]  # games played, and in all
 
 
 class Heat(NamedTuple):
@@ -25,14 +29,15 @@ class Heat(NamedTuple):
     deadline: float
 
 
-def play_gate(match: Heat, progress: Callable[[int, int], None]) -> Standing | None:
+def play_gate(match: Heat, progress: Progress) -> Standing | None:
     """Returns None if the time ran out."""
     standing, paths = Standing(), [model.path for model in match.models if model.path]
     progress(0, 2 * len(match.pairs))
     with open_workers(match.hardware, paths) as pool:
         count = min(max(pool.size, 1), len(match.pairs))
         heats = (match._replace(pairs=match.pairs[start::count]) for start in range(count))
-        for _, pairs in pool.as_finished(play_heat, heats):
+        work = partial(play_heat, progress=progress) if type(pool) is InProcess else play_heat
+        for _, pairs in pool.as_finished(work, heats):
             if pairs is None:
                 return None
             for pair in pairs:
@@ -41,7 +46,7 @@ def play_gate(match: Heat, progress: Callable[[int, int], None]) -> Standing | N
     return standing
 
 
-def play_heat(heat: Heat) -> list[Pair] | None:
+def play_heat(heat: Heat, progress: Progress = lambda done, total: None) -> list[Pair] | None:
     hall, play = Hall(heat.models, heat.hardware), heat.play
     opening_of = OpeningPlan(chess960=play.chess960, seed=play.seed).load()
     networks = [evaluator.network for evaluator in hall.evaluators]
@@ -66,6 +71,7 @@ def play_heat(heat: Heat) -> list[Pair] | None:
         for result in results:
             if result:
                 points[result[0]] = result[1]
+                progress(len(points), len(numbers))
             if time.time() >= heat.deadline:
                 return None
     return [Pair(pair, [points[2 * pair], points[2 * pair + 1]], [], "") for pair in heat.pairs]

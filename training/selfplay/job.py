@@ -11,7 +11,7 @@ from typing import Any
 
 from batchmate.arena.openings import read_openings
 from batchmate.common.errors import JobError, ModelError, OptionError
-from batchmate.common.job import folder_job
+from batchmate.common.job import RECORD_NAME, folder_job
 from batchmate.common.pool import InProcess, Pool
 from batchmate.nn.network import load_network
 from batchmate.nn.settings import check_settings
@@ -173,7 +173,8 @@ class Run:
         if next(self._wanted(), None) is None:
             return
         model = self._recipe.model.path
-        with open_workers(self._hardware, [self._folder, *([model] if model else [])]) as pool:
+        shared = [self._folder / RECORD_NAME, *([model] if model else [])]
+        with open_workers(self._hardware, shared) as pool:
             work = partial(play_shard, tick=self._tick) if type(pool) is InProcess else play_shard
             for task, report in pool.as_finished(work, self._tasks(pool), self._tick):
                 del self._allowances[task.shard]
