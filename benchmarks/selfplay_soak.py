@@ -13,7 +13,7 @@ import psutil
 PARTS = 5
 MOST_GROWTH = 1.05
 # Short searches and small shards, so that minutes see as many games and files as days would.
-CHURN = "--nodes 8 --max-plies 60 --shard-size 40 --parallel 16 --fast-share 0.5"
+CHURN = "--nodes 8 --max-plies 20 --shard-size 20 --parallel 16 --fast-share 0.5"
 
 
 def watch(process: psutil.Popen) -> list[tuple[float, int, int]]:
@@ -30,11 +30,11 @@ def watch(process: psutil.Popen) -> list[tuple[float, int, int]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to selfplay.")
-    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--games", default="20000")
     arguments, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "batchmate", "selfplay", *CHURN.split(), *flags, "--json"]
-        command += ["--hours", str(arguments.minutes / 60), "--output", folder]
+        command += ["--games", arguments.games, "--output", folder]
         with psutil.Popen(command, stdout=subprocess.PIPE) as process:
             samples = watch(process)
             figures = json.load(process.stdout)

@@ -18,6 +18,7 @@ from batchmate.cli.shared import (
     Provider,
     Seed,
     Threads,
+    notify,
     progress_bar,
     show,
 )
@@ -110,8 +111,14 @@ def improve(
     require_extra()
     from batchmate.data import DataSet
     from batchmate.training.improve import loop
+    from batchmate.training.loader import USUAL_UNIT
 
     sets = [DataSet.parse(text) for text in data or ()]
+    for each in sets:
+        if None in each.units():
+            notify(
+                f"{each.name} records no score unit: taking {USUAL_UNIT:g} to a pawn; see ,unit="
+            )
     inputs = loop.Inputs(network_path(init), sets, options["books"])
     with stage_bars() as advance:
         figures = loop.improve(output, inputs, plan, play, hardware, course, advance)

@@ -189,7 +189,7 @@ def test_chess960(tmp_path):
     assert len({game.board().chess960_pos() for game in games_in(tmp_path / "random")}) > 3
 
     books = write_book(tmp_path, "1rk4r/pppppppp/8/8/8/8/PPPPPPPP/1RK4R w HBhb - 0 1")
-    figures = play(tmp_path / "book", 12, books=books, chess960=True, max_plies=6, noise=0.9)
+    figures = play(tmp_path / "book", 12, books=books, max_plies=6, noise=0.9)
     nodes = [node for game in games_in(tmp_path / "book") for node in game.mainline()]
     assert any(node.san().startswith("O-O") for node in nodes)
     entries = list(entries_in(tmp_path / "book"))

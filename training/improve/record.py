@@ -66,6 +66,6 @@ def plot_elo(path: Path, rows: Sequence[Generation]) -> None:
         if shown := [row for row in rows if row.promoted == promoted]:
             places = [row.generation for row in shown], [row.candidate_elo for row in shown]
             axes.errorbar(*places, [row.elo_error or 0 for row in shown], fmt=marker, label=label)
-    axes.legend()
+    axes.legend(loc="upper left")
     with atomic_write(path) as file:
         figure.savefig(file, format="png")
