@@ -76,7 +76,8 @@ def improve(
     # Whatever is wrong shows now, and not after a generation's games.
     plan = replace(plan, architecture=_architecture(plan.architecture, inputs.init))
     check_settings(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
-    choose_device(course.device)
+    if not (hardware.cluster and course.device == "cuda"):  # There, the workers have the cards.
+        choose_device(course.device)
     for book in inputs.books:
         read_openings(book, chess960=play.chess960)
     for each in as_data_sets(inputs.data) if inputs.data else ():
@@ -255,7 +256,9 @@ class Loop:
             seed=self._seed("training", number),
         )
         hardware = self.hardware
-        options = Options(device=self.course.device, threads=hardware.threads)
+        options = Options(
+            device=self.course.device, threads=hardware.threads, cluster=hardware.cluster
+        )
 
         def advance(done: int, total: int) -> None:
             self._check_time()
