@@ -7,6 +7,7 @@ Either way a block depends on the data, the settings and its number, and on no s
 import functools
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -95,7 +96,7 @@ class Slices(xgboost.DataIter):
         if self._start >= len(self._features):
             return False
         rows = slice(self._start, self._start + ROWS_AT_ONCE)
-        input_data(data=self._features[rows], label=self._targets[rows])
+        input_data(data=self._features[rows].astype(np.float32), label=self._targets[rows])
         self._start = rows.stop
         return True
 
@@ -103,12 +104,21 @@ class Slices(xgboost.DataIter):
         self._start = 0
 
 
+def binned(features: NDArray[np.int8], targets: Floats, threads: int) -> xgboost.DMatrix:
+    # Each whole number gets a bin, which saves XGBoost a slow search for quantiles.
+    values = np.clip(np.arange(-127, 128)[:, None], features.min(0), features.max(0))
+    bins = xgboost.QuantileDMatrix(values.astype(np.float32), nthread=1)
+    # On the main thread, Ctrl-C would be lost in XGBoost's callback and cut the data short.
+    with ThreadPoolExecutor(1) as thread:
+        slices = Slices(features, targets)
+        return thread.submit(xgboost.QuantileDMatrix, slices, ref=bins, nthread=threads).result()
+
+
 class Grower:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._link = plan, link_for(plan.settings)
         self._features, self._targets = training_examples(plan.sources.training, plan.settings)
-        slices = Slices(self._features, self._targets)
-        self._matrix = xgboost.QuantileDMatrix(slices, nthread=plan.threads)
+        self._matrix = binned(self._features, self._targets, plan.threads)
         self._sums = np.zeros_like(self._targets)
         self._inherited = self._summed = 0  # trees of `init`, and of this run that are in the sums
         if plan.sources.init:
