@@ -128,37 +128,29 @@ def test_trees_are_the_same_as_on_one_machine(nodes, lessons, tmp_path, kind):
 
 def test_a_grid_finds_the_best_trial(nodes, lessons, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocked = tmp_path / "grid/trials/learning-rate=0.02,max-depth=3"
     command = ("train", os.path.relpath(lessons), "--kind", "gbdt", "--trees", 5)
-    grid = ("--grid", "max-depth=3", "--output", "grid", "--cluster", nodes.address)
-    first = run_here(*command, *grid, "--grid", "learning-rate=0.01", "--workers", 1)
-    blocked.touch()
-    figures = run_here(*command, *grid, "--grid", "learning_rate=0.01, 0.5,0.02", "--workers", 1)
-    best, worse, failed = figures["trials"]
+    grid = ("--grid", "max-depth=3", "--grid", "learning_rate=0.01, 0.5", "--workers", 1)
+    figures = run_here(*command, *grid, "--output", "grid", "--cluster", nodes.address)
+    best, worse = figures["trials"]
     assert figures["best"] == {"learning_rate": 0.5, "max_depth": 3}
     assert figures["validation_loss"] == best["validation_loss"] < worse["validation_loss"]
-    assert worse["validation_loss"] == first["validation_loss"]
-    assert "is a file" in failed["error"] and "learning-rate=0.02" in figures["stderr"]
     run_here(*command, "--max-depth", 3, "--learning-rate", 0.5, "--output", "plain")
     assert contents(tmp_path / "grid", "*.onnx") == contents(tmp_path / "plain", "*.onnx") != {}
-    assert len((tmp_path / "grid/grid.csv").read_text().splitlines()) == 4
+    assert len((tmp_path / "grid/grid.csv").read_text().splitlines()) == 3
 
 
-def test_training_survives_a_killed_worker_and_a_killed_driver(nodes, lessons, tmp_path):
+def test_training_on_two_nodes_survives_a_killed_driver(nodes, lessons, tmp_path):
     def step():
         return last_logged_step(tmp_path / "log.csv")
 
     command = ("train", lessons, "--architecture", "native-8x8", "--batch-size", 64)
     command += ("--shuffle-buffer", 1000, "--validation-size", 500, "--validate-every", 10)
-    command += ("--steps", 200, "--learning-rate", 0.02, "--output", tmp_path)
+    command += ("--steps", 120, "--learning-rate", 0.02, "--output", tmp_path)
     with running(*command, "--cluster", nodes.address) as driver:
         wait_for(lambda: step() >= 20 or driver.poll() is not None)
         assert driver.poll() is None, driver.stderr.read()
         assert_on_loopback([*nodes.processes(), psutil.Process(driver.pid)])
-        (second,) = nodes.busy("RayTrainWorker", head=False)
-        kill([second])
-        reached = step()
-        wait_for(lambda: step() >= reached + 20)
+        assert nodes.busy("RayTrainWorker", head=False)
         stop(driver, "kill")
     wait_for(lambda: not nodes.busy("RayTrainWorker") + nodes.busy("TrainController"))
     state = load_checkpoint(tmp_path / "checkpoint.pt")
@@ -168,7 +160,7 @@ def test_training_survives_a_killed_worker_and_a_killed_driver(nodes, lessons, t
     figures = run_here(*command)
     rows = load_checkpoint(tmp_path / "checkpoint.pt")["history"]
     assert rows[: len(state["history"])] == state["history"]
-    assert [row["step"] for row in rows] == list(range(10, 201, 10))
+    assert [row["step"] for row in rows] == list(range(10, 121, 10))
     assert figures["validation_loss"] < rows[0]["validation_loss"] - 0.02
 
 

@@ -26,16 +26,9 @@ KIND_KEY = "batchmate.kind"
 TREES_KEY = "batchmate.trees"
 GAINS_KEY = "batchmate.gains"
 TOLERANCE = 1e-4
-# Stored in each model, so that it does not follow the native network's tuning. The prior knows only
-# exchanges, so it is not flattened at the root, and an untried move is assumed little worse.
-SEARCH = {
-    "CPuct": "1.2",
-    "CPuctFactor": "1.6",
-    "FpuReduction": "0.1",
-    "PolicyTemperature": "1",
-    "RootTemperature": "1",
-    "Rule50Damping": "0.5",
-}
+# Where the search differs from a native network's. This prior is level over all quiet moves, so it
+# needs no flattening at the root.
+SEARCH = {"PolicyTemperature": "1", "RootTemperature": "1"}
 
 
 class TreeModel(NamedTuple):
