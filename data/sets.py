@@ -17,6 +17,7 @@ from batchmate.data.streams import Stream
 
 MAX_SETS = 65536
 TEXT_CHUNK_BYTES = 16 << 20  # and .bin's
+SELF_PLAY_PGN = "shard-*.pgn"  # It repeats the games of the binpack beside it.
 SETTING = re.compile(r"(.+),\s*(weight|unit)=([^,]*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -114,7 +115,12 @@ def _find_files(name: str) -> list[Path]:
         matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
         if not name or not matches:
             raise DataError(f"{name}: no such file or folder")
-        files = [file for match in matches for file in _files_in(match)]
+        found = {file for match in matches for file in _files_in(match)}
+        files = [
+            file
+            for file in found
+            if not (file.match(SELF_PLAY_PGN) and file.with_suffix(".binpack") in found)
+        ]
     if not files:
         raise DataError(f"{name} holds no {', '.join(READABLE)} file")
     return sorted(set(files))

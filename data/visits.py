@@ -42,6 +42,12 @@ def visit_bytes(chunk: Chunk) -> int:
     return USUAL_SHRINKING * len(str(note.get("zlib"))) if isinstance(note, dict) else 0
 
 
+def visit_digest(chunk: Chunk) -> int:
+    """A number that tells such chunks apart, rescored or not. It is 0 for one without counts."""
+    note = chunk.notes.extra.get(KEY)
+    return 1 + zlib.crc32(str(note.get("zlib")).encode()) if isinstance(note, dict) else 0
+
+
 def read_visits(chunk: Chunk) -> NDArray[np.uint16] | None:
     """Return the chunk's run of numbers, if it has one, having checked that it fits the entries."""
     if (note := chunk.notes.extra.get(KEY)) is None:

@@ -11,7 +11,7 @@ from batchmate.data.decoder cimport Cursor, advance, raise_fault, start
 from batchmate.data.entry cimport SKIP_SCORE, Entry
 from batchmate.data.records cimport Record, pack_record
 
-from batchmate.data.visits import read_visits
+from batchmate.data.visits import read_visits, visit_digest
 
 cdef enum:
     ROUNDS = 2048      # turns that each chunk gets, when shuffling
@@ -33,6 +33,7 @@ cdef struct Lane:
     uint32_t part, parts  # only every `parts`-th chain is this reader's
     float unit
     uint16_t dataset
+    uint64_t visit_digest, game_number
     uint64_t game_hash
     bint chain_wanted
     int last_ply, last_result, last_score
@@ -62,7 +63,11 @@ cdef void enter_chain(Lane* lane, const Rules* rules) noexcept nogil:
     # A game breaks into chains wherever a move other than the label was played.
     if not (lane.cursor.chain_start and 0 < gap <= LONGEST_GAP
             and entry.result == (-lane.last_result if gap & 1 else lane.last_result)):
-        lane.game_hash = hash_stem(lane.cursor.payload + lane.cursor.chain_start)
+        if lane.visit_digest:  # Self-play's games may all start alike, so they go by number.
+            lane.game_number = lane.game_number + 1 if lane.cursor.chain_start else 0
+            lane.game_hash = scramble((lane.visit_digest << 24) + lane.game_number)
+        else:
+            lane.game_hash = hash_stem(lane.cursor.payload + lane.cursor.chain_start)
     lane.chain_wanted = (
         (lane.game_hash >> 32 < rules.holdout) == rules.held_out
         and scramble(lane.game_hash + lane.cursor.chain_start) % lane.parts == lane.part)
@@ -116,6 +121,7 @@ cdef class Window:
             lane.repeats, lane.random_state = repeats, scramble(seed + index)
             lane.part, lane.parts = drawn.part, drawn.parts
             lane.unit, lane.dataset = drawn.unit or 0, drawn.dataset
+            lane.visit_digest = visit_digest(drawn.chunk)
             if self.visits[index] is not None and len(self.visits[index]):
                 numbers = self.visits[index]
                 lane.first_visits = lane.next_visits = &numbers[0]

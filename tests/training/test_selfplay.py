@@ -124,6 +124,24 @@ def test_raising_the_total_adds_to_a_short_shard(tmp_path, reference):
     assert not (tmp_path / ".shard-000002.games").exists()
 
 
+def test_a_glob_takes_each_game_once(reference):
+    positions = status_of(reference)["positions"]
+    for pattern in ("*", "shard-*", "*.pgn"):
+        assert sum(map(len, Reader(reference / pattern))) == positions
+
+
+def test_games_that_start_alike_are_held_out_one_by_one(tmp_path):
+    play(tmp_path, 80, nodes=2, noise=0, max_plies=3, shard_size=40)
+
+    def plies(**options):
+        batches = Reader(tmp_path, holdout=0.25, **options)
+        return Counter(ply for records in batches for ply in records["ply"].tolist())
+
+    held, kept = plies(held_out=True), plies(seed=1)
+    assert 8 <= held[0] == held[2] <= 32
+    assert held + kept == {0: 80, 1: 80, 2: 80}
+
+
 def test_many_games_fill_the_batches(tmp_path):
     options = {"games": 64, "nodes": 40, "max_plies": 10, "shard_size": 64, "batch_size": 32}
     assert play(tmp_path / "many", **options)["batch_fill"] > 0.95
