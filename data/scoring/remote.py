@@ -67,20 +67,22 @@ class PoolScorer(Scorer):
 
 
 def identify(request: Request) -> Identity:
-    with Evaluator(**vars(request)) as evaluator:
-        return SessionScorer(evaluator, request.threads).identity
+    with (
+        Evaluator(**vars(request)) as evaluator,
+        closing(SessionScorer(evaluator, request.threads)) as scorer,
+    ):
+        return scorer.identity
 
 
 @functools.lru_cache(maxsize=1)
-def kept_evaluator(request: Request, digest: str) -> Evaluator:
-    """A worker's process keeps the network from one range to the next."""
+def kept_scorer(request: Request, digest: str) -> SessionScorer:
+    """A worker's process keeps its warm sessions from one range to the next."""
     evaluator = Evaluator(**vars(request))
     if evaluator.network.digest != digest:
         raise ModelError(f"{evaluator.network.path} is not the same file on every worker")
-    return evaluator
+    return SessionScorer(evaluator, request.threads)
 
 
 def evaluate_range(request: Request, digest: str, tasks: list[Task]) -> list[NDArray[Any]]:
-    scorer = SessionScorer(kept_evaluator(request, digest), request.threads)
-    with closing(scorer.evaluated(tasks)) as done:
+    with closing(kept_scorer(request, digest).evaluated(tasks)) as done:
         return [task.piece.rows for task in done]

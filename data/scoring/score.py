@@ -28,10 +28,13 @@ def score(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Figures:
     """With `output`, also write rescored data, going on from wherever an earlier call stopped."""
-    scorer = evaluator if isinstance(evaluator, Scorer) else SessionScorer(evaluator, threads)
-    planner = Planner(sets, settings, scorer.identity.batch_size, on_damage)
     total_bytes, positions = sum(each.size for each in sets), 0
     with ExitStack() as stack:
+        if isinstance(evaluator, Scorer):
+            scorer = evaluator
+        else:
+            scorer = stack.enter_context(closing(SessionScorer(evaluator, threads)))
+        planner = Planner(sets, settings, scorer.identity.batch_size, on_damage)
         if output is None:
             tally, place = Tally(sets, settings, None), Place()
             consume = tally.add

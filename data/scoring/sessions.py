@@ -1,6 +1,5 @@
 """Keeps every session busy, each on a thread of its own, and hands results back in order."""
 
-import queue
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -34,45 +33,55 @@ class Scorer(ABC):
 
 
 class SessionScorer(Scorer):
+    """Close it to end its threads."""
+
     def __init__(self, evaluator: Evaluator, threads: int) -> None:
-        self._sessions = evaluator.sessions(threads)
-        batch_size = min(session.batch.capacity for session in self._sessions)
+        sessions = evaluator.sessions(threads)
+        self._most_pending = QUEUED_SLICES * len(sessions)
+        self._threads = ThreadPoolExecutor(len(sessions), "score")
+        self._local = threading.local()
+        self._warm_up(sessions)  # A GPU's session may step down there, which changes the identity.
+        batch_size = min(session.batch.capacity for session in sessions)
         self.identity = Identity(
             evaluator.network.digest, evaluator.provider, evaluator.precision, batch_size
         )
 
+    def _warm_up(self, sessions: Sequence[Session]) -> None:
+        everyone = threading.Barrier(len(sessions))
+
+        def claim(session: Session) -> None:
+            everyone.wait()  # Or one thread might claim two.
+            self._local.session = session
+            session.warm_up()
+
+        try:
+            list(self._threads.map(claim, sessions))
+        except BaseException:
+            everyone.abort()
+            self.close()
+            raise
+
     def evaluated(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
-        return evaluated(tasks, self._sessions)
+        pending: deque[tuple[Task, Future[None]]] = deque()
 
+        def evaluate(task: Task) -> None:
+            task.piece.evaluate(self._local.session)
 
-def evaluated(tasks: Iterable[Task], sessions: Sequence[Session]) -> Generator[Task, None, None]:
-    """Closing the generator ends the threads within a batch."""
-    unclaimed: queue.SimpleQueue[Session] = queue.SimpleQueue()
-    for session in sessions:
-        unclaimed.put(session)
-    local = threading.local()
+        def oldest() -> Task:
+            pending[0][1].result()
+            return pending.popleft()[0]
 
-    def evaluate(task: Task) -> None:
-        if not hasattr(local, "session"):
-            local.session = unclaimed.get()
-            local.session.warm_up()
-        task.piece.evaluate(local.session)
-
-    pending: deque[tuple[Task, Future[None]]] = deque()
-
-    def oldest() -> Task:
-        pending[0][1].result()
-        return pending.popleft()[0]
-
-    pool = ThreadPoolExecutor(len(sessions), "score")
-    try:
-        for task in tasks:
-            pending.append((task, pool.submit(evaluate, task)))
-            if len(pending) >= QUEUED_SLICES * len(sessions):
+        try:
+            for task in tasks:
+                pending.append((task, self._threads.submit(evaluate, task)))
+                if len(pending) >= self._most_pending:
+                    yield oldest()
+            while pending:
                 yield oldest()
-        while pending:
-            yield oldest()
-    finally:
-        for task, _ in pending:
-            task.piece.cancel()
-        pool.shutdown(cancel_futures=True)
+        finally:
+            for task, future in pending:
+                future.cancel()
+                task.piece.cancel()
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)

@@ -9,12 +9,17 @@ import pytest
 
 from batchmate import Evaluator
 from batchmate.common.errors import ModelError
+from batchmate.data import DataSet
+from batchmate.data.reading import read_chunks
+from batchmate.data.scoring.score import score
+from batchmate.data.scoring.settings import Settings
 from batchmate.engine.equipment import Equipment
 from batchmate.engine.options import Options
 from batchmate.engine.service import Service
 from batchmate.nn.providers import gpu_session
 from tests.nn.fake_gpu import OUT_OF_MEMORY
 from tests.processes import wait_until
+from tests.training.lessons import write_lessons
 
 
 def fail_when_serving(gpu, condition):
@@ -68,6 +73,17 @@ def test_only_auto_goes_from_tensorrt_to_cuda_and_nothing_is_built(gpu, net):
         assert auto.provider == "tensorrt" and len(auto.evaluate(chess.Board()).moves) == 20
         assert (auto.provider, auto.precision) == ("cuda", "fp16")
     assert "so trying cuda in fp16" in notices[-1] and len(gpu.builds) == 1
+
+
+def test_rescored_data_names_the_provider_that_scored_it(gpu, net, tmp_path):
+    fail_when_serving(gpu, lambda runtime, binding: runtime.provider == "tensorrt")
+    data = DataSet(write_lessons(tmp_path / "a.binpack", games=1))
+    Evaluator(net, provider="tensorrt", batch_size=4).close()  # It builds the engine.
+    with Evaluator(net) as auto:
+        assert auto.provider == "tensorrt"
+        score(auto, [data], Settings(limit=8), tmp_path / "b.binpack")
+    (chunk,) = read_chunks(tmp_path / "b.binpack")
+    assert chunk.notes.origin["provider"] == "cuda"
 
 
 def test_a_stalled_card_is_not_waited_for_at_every_step(gpu, net, monkeypatch):
