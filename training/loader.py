@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import DataError
 from batchmate.data import DataSet, Filters, Reader
+from batchmate.data.losses import Losses
 from batchmate.training.architecture import Architecture, Tensors
 from batchmate.training.samples import fill, policy_targets
 from batchmate.training.scores import expected_scores
@@ -54,16 +55,17 @@ def training_reader(
     sampler: Sampler,
     threads: int,
     shard: tuple[int, int] = (0, 1),
+    losses: Losses | None = None,
 ) -> Reader:
     """`shard` is this learner's number, and how many share the data."""
-    return Reader(
+    return _reader(
         sets,
+        settings,
+        losses,
         batch_size=settings.batch_size,
         seed=settings.seed,
         buffer_size=settings.shuffle_buffer,
         cycle=True,
-        filters=Filters(filler=settings.skip_filler),
-        holdout=settings.holdout,
         worker=shard[0],
         workers=shard[1],
         threads=threads,
@@ -72,14 +74,16 @@ def training_reader(
     )
 
 
-def validation_records(sets: Sequence[DataSet], settings: Settings) -> Records:
+def validation_records(
+    sets: Sequence[DataSet], settings: Settings, losses: Losses | None = None
+) -> Records:
     """One fixed sample, so that a run's validations can be compared."""
-    reader = Reader(
+    reader = _reader(
         sets,
+        settings,
+        losses,
         batch_size=settings.validation_size,
         buffer_size=max(settings.shuffle_buffer // 4, settings.validation_size),
-        filters=Filters(filler=settings.skip_filler),
-        holdout=settings.holdout,
         held_out=settings.holdout > 0,
     )
     with closing(iter(reader)) as batches:
@@ -88,3 +92,18 @@ def validation_records(sets: Sequence[DataSet], settings: Settings) -> Records:
         where = "the held-out games" if settings.holdout else ", ".join(each.name for each in sets)
         raise DataError(f"there are no positions to validate on in {where}")
     return records
+
+
+def _reader(
+    sets: Sequence[DataSet], settings: Settings, losses: Losses | None, **arguments: Any
+) -> Reader:
+    """Damage is an error, unless there are `losses` to count it in."""
+    reader = Reader(
+        sets,
+        filters=Filters(filler=settings.skip_filler),
+        holdout=settings.holdout,
+        skip_bad_chunks=losses is not None,
+        **arguments,
+    )
+    reader.losses = losses or reader.losses
+    return reader

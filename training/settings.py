@@ -62,6 +62,7 @@ class Options:
     match_games: int = 40
     match_nodes: int = 400
     match_every: int = 1  # in validations
+    skip_bad_chunks: bool = False
     force: bool = False
     cluster: str | None = None  # Ray's address
     workers: int | None = None  # on that cluster

@@ -15,6 +15,7 @@ import torch
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.job import folder_job
 from batchmate.common.outputs import refuse_input
+from batchmate.data.losses import Losses
 from batchmate.nn.network import load_network
 from batchmate.training import history, loader
 from batchmate.training.architecture import Tensors
@@ -176,12 +177,14 @@ class Run:
         self._exported = new_network(metadata[ARCHITECTURE_KEY])  # stays on the CPU
         self._sampler = loader.Sampler(network, settings)
         own_share = replace(settings, batch_size=team.share_of(settings.batch_size))
+        self._losses = Losses() if options.skip_bad_chunks else None
+        shard = team.rank, team.size
         self._reader = loader.training_reader(
-            sources.training, own_share, self._sampler, options.threads, (team.rank, team.size)
+            sources.training, own_share, self._sampler, options.threads, shard, self._losses
         )
         if team.leads:
             self._validation = loader.validation_records(
-                sources.validation or sources.training, settings
+                sources.validation or sources.training, settings, self._losses
             )
         self._rows: list[history.Row] = []
         self._best_weights: Tensors = {}
@@ -203,7 +206,7 @@ class Run:
         history.write_log(self._folder / LOG, self._rows)
         losses = ("training_loss", "validation_loss")
         history.plot(self._folder / LOSS_PLOT, self._rows, "loss", *losses)
-        return self._figures()
+        return self._figures() | self._damage()
 
     def _is_over(self) -> bool:
         settings = self._settings
@@ -277,10 +280,9 @@ class Run:
         """A team of another size shares the chunks out anew, from the old leader's place."""
         places: list[Place] = [state["reader"], *state.get("other_readers", ())]
         rank, size = self._team.rank, self._team.size
-        if len(places) == size:
-            return places[rank]
-        settings = places[0]["settings"] | {"worker": rank, "workers": size}
-        return places[0] | {"settings": settings, "taken": 0}
+        place = places[rank] if len(places) == size else places[0] | {"taken": 0}
+        now = {"worker": rank, "workers": size, "skip_bad_chunks": self._options.skip_bad_chunks}
+        return place | {"settings": place["settings"] | now}
 
     def _export(self, weights: Tensors, path: Path) -> None:
         self._exported.load_state_dict(weights)
@@ -305,4 +307,13 @@ class Run:
             "positions_per_second": round(positions / seconds),
             "positions_per_cpu_second": round(positions / cpu_seconds),
             "loader_wait": waited / seconds,
+        }
+
+    def _damage(self) -> dict[str, object]:
+        if not (losses := self._losses):
+            return {}
+        return {
+            "damaged_places": losses.count,
+            "lost_bytes": losses.bytes,
+            "damage": losses.messages,
         }

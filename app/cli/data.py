@@ -1,6 +1,5 @@
 """`batchmate data`"""
 
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from batchmate.cli.shared import Force, Json, Seed, progress_bar, show
+from batchmate.cli.shared import Force, Json, Seed, SkipBadChunks, notify, progress_bar, show
 
 if TYPE_CHECKING:
     from batchmate.data.walk import Walk
@@ -23,9 +22,6 @@ DATA_HELP = "Files, folders or globs, each with an optional ,weight=N and ,unit=
 Data = Annotated[list[str], typer.Argument(help=DATA_HELP)]
 OUTPUT_HELP = "A .binpack, .plain or .bin file, with or without .zst."
 Output = Annotated[Path, typer.Option(help=OUTPUT_HELP)]
-SkipBadChunks = Annotated[
-    bool, typer.Option("--skip-bad-chunks", help="Leave out what is damaged, and report it.")
-]
 BAR_WIDTH = 40
 
 
@@ -138,7 +134,7 @@ def walking(
 def report(figures: Mapping[str, Any], walk: "Walk", *, as_json: bool) -> None:
     losses = walk.losses
     for message in losses.messages:
-        print(f"batchmate: skipped {message}", file=sys.stderr)
+        notify(f"skipped {message}")
     if walk.skip_bad_chunks:
         figures = {**figures, "damaged_places": losses.count, "lost_bytes": losses.bytes}
     show(figures, as_json=as_json)

@@ -1,6 +1,5 @@
 """`batchmate score`"""
 
-import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,7 +16,9 @@ from batchmate.cli.shared import (
     Precision,
     Provider,
     Seed,
+    SkipBadChunks,
     Threads,
+    notify,
     progress_bar,
     show,
 )
@@ -47,9 +48,7 @@ def score(
     skip_filler: Annotated[
         bool, typer.Option("--skip-filler", help="Leave out the zeros that pad minimised sets.")
     ] = False,
-    skip_bad_chunks: Annotated[
-        bool, typer.Option("--skip-bad-chunks", help="Report damage and go on.")
-    ] = False,
+    skip_bad_chunks: SkipBadChunks = False,
     worst: Annotated[int, typer.Option(min=0, max=10_000, help="Disagreements to list.")] = 10,
     score_scale: Annotated[
         float | None,
@@ -115,7 +114,7 @@ def score(
     if skip_bad_chunks:
         notes |= {"bad_chunks": losses.count, "lost_bytes": losses.bytes}
     for message in losses.messages:
-        print("batchmate: skipped", message, file=sys.stderr)
+        notify(f"skipped {message}")
     if as_json:
         show(figures | notes, as_json=True)
         return

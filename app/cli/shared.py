@@ -14,6 +14,9 @@ from batchmate.engine.options import Options
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Chess960 = Annotated[bool, typer.Option("--chess960", help="Castling is king takes rook.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an output that already exists.")]
+SkipBadChunks = Annotated[
+    bool, typer.Option("--skip-bad-chunks", help="Leave out what is damaged, and report it.")
+]
 Seed = Annotated[
     int, typer.Option(min=0, max=2**64 - 1, help="The same seed gives the same result.")
 ]

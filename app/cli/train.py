@@ -13,7 +13,7 @@ import typer
 from typer import Option
 from typer.core import TyperCommand
 
-from batchmate.cli.shared import Cluster, Force, Json, Seed, Threads, notify, show
+from batchmate.cli.shared import Cluster, Force, Json, Seed, SkipBadChunks, Threads, notify, show
 from batchmate.common.errors import BatchmateError, OptionError
 from batchmate.training.settings import BUILT_IN, Options, Settings, parse_architecture
 from batchmate.training.trees.settings import KINDS, TreeSettings
@@ -22,7 +22,7 @@ app = typer.Typer()
 
 EXAMPLE = "Example: batchmate train labels/ more.binpack,unit=208 --holdout 0.01 --output run"
 SEVERAL = "--validation-data"
-NETWORK_OPTIONS = ("match", "match_games", "match_nodes", "match_every")
+NETWORK_OPTIONS = ("match", "match_games", "match_nodes", "match_every", "skip_bad_chunks")
 FLAG_NAMES = {"trees": "steps", "checkpoint_every": "validate_every"}  # where a flag has two
 tree_option = partial(Option, rich_help_panel="Tree models")
 
@@ -111,6 +111,7 @@ def train(
     skip_filler: Annotated[
         bool, Option("--skip-filler/--keep-filler", help="Scores of 0 that only fill a chain.")
     ] = Settings.skip_filler,
+    skip_bad_chunks: SkipBadChunks = False,
     shuffle_buffer: Annotated[
         int, Option(min=1, max=1_000_000_000, help="Positions held for shuffling.")
     ] = Settings.shuffle_buffer,
@@ -187,6 +188,7 @@ def train(
         match_games=match_games,
         match_nodes=match_nodes,
         match_every=match_every,
+        skip_bad_chunks=skip_bad_chunks,
         force=force,
         cluster=cluster,
         workers=workers,
@@ -212,6 +214,8 @@ def train(
             figures = search_grid(run, sources, output, settings, options, axes, progress)
         else:
             figures = run(sources, output, settings, options, progress)
+    for message in figures.pop("damage", ()):
+        notify(f"skipped {message}")
     for trial in figures.get("trials", ()):
         if "error" in trial:
             point = {name: trial[name] for name in axes}

@@ -19,6 +19,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from batchmate.common.errors import ModelError
 from batchmate.data import DataSet
+from batchmate.data.chunks import Chunk
+from batchmate.data.reading import read_chunks
+from batchmate.data.writing import write_chunks
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
 from batchmate.training import export, loader, native, tables
@@ -153,6 +156,18 @@ def test_changed_settings_are_refused(train, sets):
             train(change)
     assert content(train("a")) == before
     assert train("a --steps 2 --force")["steps"] == 2
+
+
+def test_damage_is_skipped_on_request(train, sets, tmp_path):
+    (chunk,) = read_chunks(sets["b"])
+    write_chunks(tmp_path / "torn.binpack", [Chunk(chunk.payload[:-9]), Chunk(chunk.payload)])
+    text = f"{tmp_path / 'torn.binpack'} --unit 100 --validation-data c"
+    with pytest.raises(RefusedError, match="chunk 1, byte"):
+        train(text)
+    figures = train(f"{text} --skip-bad-chunks")
+    assert (figures["steps"], figures["damaged_places"]) == (4, 1)
+    assert "batchmate: skipped" in figures["stderr"]
+    assert content(train(text)) == content(figures)  # A checkpoint is not tied to the flag.
 
 
 class Trap:
