@@ -5,6 +5,7 @@ import math
 import re
 import shutil
 from collections import Counter
+from contextlib import nullcontext
 
 import chess
 import chess.pgn
@@ -17,7 +18,10 @@ from batchmate.data import Filters, Reader, to_fens, to_moves
 from batchmate.data.chunks import SKIP_SCORE
 from batchmate.nn.providers.cpu_session import CpuSession
 from batchmate.training.scores import expected_scores, score_for
+from batchmate.training.selfplay import job
 from batchmate.training.selfplay.files import ShardFiles
+from batchmate.training.selfplay.hall import Model
+from batchmate.training.selfplay.settings import Hardware
 from tests.conftest import ROOT
 from tests.nn.crazyara_models import write_model
 from tests.processes import disk_with_room_for, posix_only, running, stop, wait_until
@@ -253,6 +257,13 @@ def test_workers_give_the_same_files(tmp_path, reference, cli):
     result = cli("selfplay", "--games", 10, "--output", tmp_path, *FLAGS, "--workers", 2, "--json")
     assert json.loads(result.stdout)["positions"] == status_of(reference)["positions"]
     assert products(tmp_path) == products(reference)
+
+
+def test_only_a_network_that_can_use_a_gpu_asks_a_cluster_for_one(shared, monkeypatch):
+    monkeypatch.setattr(job, "open_pool", lambda *_, gpu, **__: nullcontext(gpu))
+    for path, wants_gpu in ((None, False), (shared / "networks" / "tinygyal-8.pb", True)):
+        with job.open_workers(Hardware(cluster="local"), [Model.at(path)]) as asked:
+            assert asked == wants_gpu
 
 
 @posix_only

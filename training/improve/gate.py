@@ -31,9 +31,9 @@ class Heat(NamedTuple):
 
 def play_gate(match: Heat, progress: Progress) -> Standing | None:
     """Returns None if the time ran out."""
-    standing, paths = Standing(), [model.path for model in match.models if model.path]
+    standing = Standing()
     progress(0, 2 * len(match.pairs))
-    with open_workers(match.hardware, paths) as pool:
+    with open_workers(match.hardware, match.models) as pool:
         count = min(max(pool.size, 1), len(match.pairs))
         heats = (match._replace(pairs=match.pairs[start::count]) for start in range(count))
         work = partial(play_heat, progress=progress) if type(pool) is InProcess else play_heat

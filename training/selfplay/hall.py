@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from batchmate.common.errors import JobError
 from batchmate.nn.evaluator import Evaluator
-from batchmate.nn.network import load_network
+from batchmate.nn.network import Network, load_network
 from batchmate.nn.session import Session
 from batchmate.training.selfplay.settings import Hardware
 from batchmate.training.selfplay.table import Queue, Result, Script, Usage, play_table
@@ -25,10 +25,16 @@ class Model(NamedTuple):
 
     path: Path | None  # None is the worker's own built-in network
     digest: str
+    suits_a_gpu: bool
+
+    @classmethod
+    def of(cls, network: Network, *, built_in: bool) -> "Model":
+        path = None if built_in else network.path.absolute()
+        return cls(path, network.digest, not network.encoding.varying_shapes)
 
     @classmethod
     def at(cls, path: Path | None) -> "Model":
-        return cls(path and path.absolute(), load_network(path).digest)
+        return cls.of(load_network(path), built_in=path is None)
 
 
 class Hall:

@@ -73,7 +73,7 @@ def fill_folder(
     source = {"command": "selfplay", "model": network.path.name, "model_sha256": network.digest}
     origin = {**source, **asdict(play), "books": [book.name for book in books]}
     book = [each for path in books for each in read_openings(path, chess960=play.chess960)]
-    recipe = Recipe(play, Model(model and network.path.absolute(), network.digest), book, origin)
+    recipe = Recipe(play, Model.of(network, built_in=model is None), book, origin)
     with (
         connected(hardware.cluster),
         folder_job(
@@ -89,7 +89,7 @@ def fill_folder(
 
 
 @contextlib.contextmanager
-def open_workers(hardware: Hardware, shared: Sequence[Path]) -> Iterator[Pool]:
+def open_workers(hardware: Hardware, models: Sequence[Model], *shared: Path) -> Iterator[Pool]:
     """One worker is this very process, so that a script needs no guard against being imported."""
     if hardware.cluster is None and hardware.workers in (None, 1):
         yield InProcess()
@@ -98,8 +98,8 @@ def open_workers(hardware: Hardware, shared: Sequence[Path]) -> Iterator[Pool]:
         hardware.cluster,
         hardware.workers,
         threads=hardware.threads,
-        gpu=hardware.provider.lower() != "cpu",
-        shared=shared,
+        gpu=hardware.provider.lower() != "cpu" and any(model.suits_a_gpu for model in models),
+        shared=[*shared, *(model.path for model in models if model.path)],
     ) as pool:
         yield pool
 
@@ -172,9 +172,7 @@ class Run:
         self._tick()
         if next(self._wanted(), None) is None:
             return
-        model = self._recipe.model.path
-        shared = [self._folder / RECORD_NAME, *([model] if model else [])]
-        with open_workers(self._hardware, shared) as pool:
+        with open_workers(self._hardware, [self._recipe.model], self._folder / RECORD_NAME) as pool:
             work = partial(play_shard, tick=self._tick) if type(pool) is InProcess else play_shard
             for task, report in pool.as_finished(work, self._tasks(pool), self._tick):
                 del self._allowances[task.shard]

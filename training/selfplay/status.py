@@ -61,7 +61,7 @@ class Status:
         self._digests[place] = game.digest
 
     def note_error(self, error: Exception) -> None:
-        self._last_error = f"{_now()} {error or type(error).__name__}"
+        self._last_error = f"{_now()} {str(error) or type(error).__name__}"
 
     def figures(self) -> dict[str, Any]:
         now, (began, at_first) = time.monotonic(), self._start
