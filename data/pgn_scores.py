@@ -5,7 +5,7 @@ import re
 from batchmate.data.chunks import MATE_SCORE
 
 CENTIPAWNS = 100
-LONGEST_MATE = 246
+LONGEST_MATE = 246  # plies
 HIGHEST_SCORE = 31506  # Above it are tablebase wins and mates.
 
 # Cute Chess and fastchess: `+0.31/12 0.5s` and `-M4/20`. Some put the expected reply first.

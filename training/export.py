@@ -9,7 +9,7 @@ import onnx
 import torch
 from onnx import numpy_helper
 
-from batchmate.common.errors import ModelError
+from batchmate.common.errors import ModelError, OptionError
 from batchmate.common.files import atomic_write
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
@@ -18,8 +18,12 @@ from batchmate.training.loader import Records
 from batchmate.training.native import NativeNetwork
 from batchmate.training.residual import ResidualNetwork
 from batchmate.training.samples import fill, read_results
-from batchmate.training.settings import SCORE_SCALE_KEY as SCORE_SCALE_KEY
-from batchmate.training.settings import parse_architecture
+from batchmate.training.settings import (
+    DEFAULT_ARCHITECTURE,
+    SCORE_SCALE_KEY,
+    architecture_name,
+    parse_architecture,
+)
 from batchmate.training.tables import mask_padding
 
 ARCHITECTURE_KEY = "batchmate.architecture"
@@ -36,6 +40,17 @@ def trained_metadata(path: Path) -> Mapping[str, str]:
     if ARCHITECTURE_KEY not in metadata or SCORE_SCALE_KEY not in metadata:
         raise ModelError(f"{path}: training goes on only from a network that `train` wrote")
     return metadata
+
+
+def choose_architecture(asked: str | None, inherited: Mapping[str, str]) -> str:
+    """`inherited` is the metadata of the network that training goes on from, if there is one."""
+    usual = inherited.get(ARCHITECTURE_KEY, DEFAULT_ARCHITECTURE)
+    architecture = architecture_name(asked or usual)
+    if inherited and architecture != usual:
+        raise OptionError(
+            f"--init is a {usual} network, so --architecture cannot be {architecture}"
+        )
+    return architecture
 
 
 def load_weights(network: Architecture, path: Path) -> None:

@@ -1,7 +1,5 @@
 """A grid search. Each trial is an ordinary run in a folder of its own, so each can be resumed."""
 
-import csv
-import io
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +12,7 @@ from batchmate.common.errors import JobError, OptionError
 from batchmate.common.files import atomic_write
 from batchmate.common.job import folder_job
 from batchmate.training.cluster.pools import LOCAL, connected
-from batchmate.training.history import MODEL
+from batchmate.training.history import MODEL, write_table
 from batchmate.training.settings import Options, Settings
 from batchmate.training.sources import Sources
 from batchmate.training.trees.settings import TreeSettings
@@ -106,12 +104,7 @@ def report(output: Path, points: Sequence[Figures], results: Sequence[Figures]) 
         raise JobError(f"every trial failed; with {name_of(point)}: {best['error']}")
     shown = ("validation_loss", "value_error", "best_step", "error")
     rows = [each | {name: found[name] for name in shown if name in found} for each, found in ranked]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, [*point, *shown])
-    writer.writeheader()
-    writer.writerows(rows)
-    with atomic_write(output / TABLE) as file:
-        file.write(text.getvalue().encode())
+    write_table(output / TABLE, [*point, *shown], rows)
     with atomic_write(output / MODEL) as file:
         file.write(Path(best["model"]).read_bytes())
     return best | {

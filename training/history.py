@@ -3,7 +3,7 @@
 import csv
 import io
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -38,10 +38,17 @@ def has_stalled(rows: Sequence[Row], patience: int, tolerance: float) -> bool:
 
 
 def write_log(path: Path, rows: Sequence[Row]) -> None:
+    write_table(path, list({name: None for row in rows for name in row}), rows)
+
+
+def write_table(path: Path, names: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list({name: None for row in rows for name in row}))
+    writer = csv.DictWriter(text, names)
     writer.writeheader()
-    writer.writerows({name: f"{value:.8g}" for name, value in row.items()} for row in rows)
+    writer.writerows(
+        {name: f"{cell:.8g}" if isinstance(cell, float) else cell for name, cell in row.items()}
+        for row in rows
+    )
     with atomic_write(path) as file:
         file.write(text.getvalue().encode())
 

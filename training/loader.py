@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import DataError
 from batchmate.data import DataSet, Filters, Reader
+from batchmate.data.chunks import USUAL_UNIT
 from batchmate.data.losses import Losses
 from batchmate.training.architecture import Architecture, Tensors
 from batchmate.training.samples import fill, policy_targets
@@ -18,9 +19,6 @@ from batchmate.training.scores import expected_scores
 from batchmate.training.settings import Settings
 
 Records = NDArray[Any]
-
-# Stockfish's own data tools, and the sets converted for them, count this many units to a pawn.
-USUAL_UNIT = 208.0
 
 
 class Sampler:

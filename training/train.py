@@ -23,6 +23,7 @@ from batchmate.training.checkpoint import load_checkpoint, save_checkpoint
 from batchmate.training.cluster.pools import connected
 from batchmate.training.export import (
     ARCHITECTURE_KEY,
+    choose_architecture,
     export,
     load_weights,
     new_network,
@@ -31,13 +32,11 @@ from batchmate.training.export import (
 from batchmate.training.history import LOG, LOSS_PLOT, MODEL
 from batchmate.training.learner import Learner, choose_device
 from batchmate.training.settings import (
-    DEFAULT_ARCHITECTURE,
     DEFAULT_SCORE_SCALE,
     SCORE_SCALE_KEY,
     SEARCH_PREFIX,
     Options,
     Settings,
-    architecture_name,
 )
 from batchmate.training.sources import Sources
 from batchmate.training.sparring import spar
@@ -139,12 +138,7 @@ def _pytorch_set_up(threads: int) -> Iterator[None]:
 
 
 def _complete(settings: Settings, inherited: Mapping[str, str]) -> Settings:
-    usual = inherited.get(ARCHITECTURE_KEY, DEFAULT_ARCHITECTURE)
-    architecture = architecture_name(settings.architecture or usual)
-    if inherited and architecture != usual:
-        raise OptionError(
-            f"--init is a {usual} network, so --architecture cannot be {architecture}"
-        )
+    architecture = choose_architecture(settings.architecture, inherited)
     scale = settings.score_scale or float(inherited.get(SCORE_SCALE_KEY, DEFAULT_SCORE_SCALE))
     return replace(settings, architecture=architecture, score_scale=scale)
 

@@ -54,8 +54,9 @@ def generate(
 ) -> None:
     """Label positions with a UCI engine. The same command goes on after an interruption."""
     from batchmate.arena.driver import EngineSpec
+    from batchmate.data.pgn_scores import CENTIPAWNS
     from batchmate.training.generate import job
-    from batchmate.training.generate.shards import CENTIPAWNS, Recipe
+    from batchmate.training.generate.shards import Recipe
     from batchmate.training.generate.starts import SHARES, parse_shares
     from batchmate.training.generate.teacher import Effort
 

@@ -18,11 +18,10 @@ from batchmate.cli.shared import (
     Provider,
     Seed,
     Threads,
-    notify,
     progress_bar,
     show,
 )
-from batchmate.cli.train import network_path, require_extra
+from batchmate.cli.train import network_path, note_guessed_units, require_extra
 from batchmate.training.improve.settings import Course, Plan
 from batchmate.training.selfplay.settings import Hardware, Play
 from batchmate.training.settings import BUILT_IN
@@ -111,14 +110,9 @@ def improve(
     require_extra()
     from batchmate.data import DataSet
     from batchmate.training.improve import loop
-    from batchmate.training.loader import USUAL_UNIT
 
     sets = [DataSet.parse(text) for text in data or ()]
-    for each in sets:
-        if None in each.units():
-            notify(
-                f"{each.name} records no score unit: taking {USUAL_UNIT:g} to a pawn; see ,unit="
-            )
+    note_guessed_units(sets, "see ,unit=")
     inputs = loop.Inputs(network_path(init), sets, options["books"])
     with stage_bars() as advance:
         figures = loop.improve(output, inputs, plan, play, hardware, course, advance)

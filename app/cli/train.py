@@ -7,7 +7,7 @@ from dataclasses import fields
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -17,6 +17,9 @@ from batchmate.cli.shared import Cluster, Force, Json, Seed, SkipBadChunks, Thre
 from batchmate.common.errors import BatchmateError, OptionError
 from batchmate.training.settings import BUILT_IN, Options, Settings, parse_architecture
 from batchmate.training.trees.settings import KINDS, TreeSettings
+
+if TYPE_CHECKING:
+    from batchmate.data import DataSet
 
 app = typer.Typer()
 
@@ -195,7 +198,6 @@ def train(
     )
     run = trainer_for(settings)
     from batchmate.data import DataSet
-    from batchmate.data.scoring.settings import USUAL_UNIT
     from batchmate.training.grid import name_of, search_grid
     from batchmate.training.sources import Sources
 
@@ -204,10 +206,8 @@ def train(
         [DataSet.parse(text) for text in validation_data or ()],
         network_path(init),
     )
-    for each in (*sources.training, *sources.validation):
-        if not (unit or each.unit) and None in each.units():
-            note = f"{each.name} records no score unit: taking {USUAL_UNIT:g} to a pawn; see --unit"
-            notify(note)
+    if not unit:
+        note_guessed_units([*sources.training, *sources.validation], "see --unit")
     counted = "trials" if axes else "trees" if kind.lower() in KINDS else "positions"
     with training_bar(counted) as progress:
         if axes:
@@ -264,6 +264,14 @@ def read_grid(
     for architecture in axes.get("architecture", ()):
         parse_architecture(str(architecture))
     return axes
+
+
+def note_guessed_units(sets: Sequence["DataSet"], remedy: str) -> None:
+    from batchmate.data.chunks import USUAL_UNIT
+
+    for each in sets:
+        if None in each.units():
+            notify(f"{each.name} records no score unit: taking {USUAL_UNIT:g} to a pawn; {remedy}")
 
 
 def require_extra(library: str = "torch") -> None:

@@ -1,5 +1,6 @@
 """What a scoring run is asked to do, and how it turns scores into chances and back."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,6 @@ from batchmate.data.scoring.slices import Slice
 from batchmate.data.side import is_positive
 from batchmate.nn.network import Network
 
-USUAL_UNIT = 208.0  # Stockfish's own data tools count this many to a pawn.
 USUAL_SCALE = 200.0
 LEAST_PROVEN = 31507  # From here up, a score is a tablebase win, a mate or a marker, in any unit.
 LARGEST_SCORE = 30000
@@ -65,7 +65,7 @@ class Settings:
 
 def scale_of(network: Network) -> float:
     """The scale that the network was trained with, if it says."""
-    try:
-        return float(network.metadata.get("score_scale", USUAL_SCALE))
-    except ValueError:
-        raise ModelError(f"{network.path}: its score_scale is not a number") from None
+    with contextlib.suppress(ValueError):
+        if is_positive(scale := float(network.metadata.get("score_scale", USUAL_SCALE))):
+            return scale
+    raise ModelError(f"{network.path}: bad metadata: score_scale must be a number above 0")

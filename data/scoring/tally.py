@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from batchmate.data.scoring.settings import USUAL_UNIT, Floats, Settings
+from batchmate.data.chunks import USUAL_UNIT
+from batchmate.data.scoring.settings import Floats, Settings
 from batchmate.data.scoring.tasks import Task
 from batchmate.data.sets import DataSet
 

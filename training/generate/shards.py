@@ -11,12 +11,12 @@ from batchmate.arena.driver import EngineSpec
 from batchmate.common.errors import JobError, OptionError
 from batchmate.data.chunks import Chunk, Notes
 from batchmate.data.encoder import Encoder
+from batchmate.data.pgn_scores import CENTIPAWNS
 from batchmate.data.writing import write_chunks
 from batchmate.training.generate.games import Line, play_game
 from batchmate.training.generate.starts import SHARES, choose_start
 from batchmate.training.generate.teacher import DEFAULT_OPTIONS, Effort, Teacher
 
-CENTIPAWNS = 100
 MAX_FAILURES_IN_A_ROW = 4
 
 

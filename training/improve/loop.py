@@ -21,6 +21,7 @@ from batchmate.data.sets import DataSet, as_data_sets
 from batchmate.nn.settings import check_settings
 from batchmate.training import export, train
 from batchmate.training.cluster.pools import connected
+from batchmate.training.history import LOG, MODEL
 from batchmate.training.improve import record
 from batchmate.training.improve.gate import Heat, play_gate
 from batchmate.training.improve.record import Generation
@@ -31,14 +32,13 @@ from batchmate.training.selfplay.job import FINISHED, fill_folder
 from batchmate.training.selfplay.settings import Hardware, Limits, Play
 from batchmate.training.selfplay.shards import OUT_OF_TIME
 from batchmate.training.settings import (
-    DEFAULT_ARCHITECTURE,
     DEFAULT_SCORE_SCALE,
+    SCORE_SCALE_KEY,
     Options,
     Settings,
-    architecture_name,
 )
 
-MODEL, LOG, PLOT = "model.onnx", "log.csv", "elo.png"
+PLOT = "elo.png"
 PASSES = 4  # positions trained on for each new one; so about how often each is seen in all
 # AlphaGo Zero's bound. Above it, a network does not yet know when it is lost.
 MOST_WRONG_RESIGNATIONS = 0.05
@@ -74,7 +74,8 @@ def improve(
     """Go on until the folder has `course.generations`, or the time is up."""
     deadline = Limits(hours=course.hours).deadline()
     # Whatever is wrong shows now, and not after a generation's games.
-    plan = replace(plan, architecture=_architecture(plan.architecture, inputs.init))
+    inherited = export.trained_metadata(inputs.init) if inputs.init else {}
+    plan = replace(plan, architecture=export.choose_architecture(plan.architecture, inherited))
     check_settings(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
     if not (hardware.cluster and course.device == "cuda"):  # There, the workers have the cards.
         choose_device(course.device)
@@ -96,14 +97,6 @@ def improve(
         ) as job,
     ):
         return Loop(job, inputs, plan, play, hardware, course, deadline, progress).complete()
-
-
-def _architecture(asked: str | None, init: Path | None) -> str:
-    own = export.trained_metadata(init)[export.ARCHITECTURE_KEY] if init else None
-    architecture = architecture_name(asked or own or DEFAULT_ARCHITECTURE)
-    if own and architecture != own:
-        raise OptionError(f"--init is a {own} network, so --architecture cannot be {architecture}")
-    return architecture
 
 
 @dataclass
@@ -167,7 +160,7 @@ class Loop:
             torch.manual_seed(self._seed("start", 0))
             metadata = {
                 export.ARCHITECTURE_KEY: self.plan.architecture,
-                export.SCORE_SCALE_KEY: str(DEFAULT_SCORE_SCALE),
+                SCORE_SCALE_KEY: str(DEFAULT_SCORE_SCALE),
             }
             content = export.serialise(export.new_network(self.plan.architecture), metadata)
         self._folder(0).mkdir(exist_ok=True)

@@ -1,7 +1,5 @@
 """A run's generations so far, and the log and the plot that show them."""
 
-import csv
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
 from batchmate.common.job import RECORD_NAME, Job
+from batchmate.training.history import write_table
 
 VERSION = 1
 
@@ -49,11 +48,7 @@ def save_generations(job: Job, rows: Sequence[Generation]) -> None:
 
 
 def write_log(path: Path, rows: Sequence[Generation]) -> None:
-    text = io.StringIO()
-    cells = ([f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row] for row in rows)
-    csv.writer(text).writerows([Generation._fields, *cells])
-    with atomic_write(path) as file:
-        file.write(text.getvalue().encode())
+    write_table(path, Generation._fields, (row._asdict() for row in rows))
 
 
 def plot_elo(path: Path, rows: Sequence[Generation]) -> None:

@@ -9,15 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from batchmate.arena.openings import Opening
-from batchmate.common.errors import ModelError
-from batchmate.nn.network import Network
+from batchmate.data.scoring.settings import scale_of
 from batchmate.training.selfplay.files import HEADER_BYTES, ShardFiles, Summary, journal_line
 from batchmate.training.selfplay.games import SelfPlayer
 from batchmate.training.selfplay.hall import Hall, Model
 from batchmate.training.selfplay.settings import Hardware, Play
 from batchmate.training.selfplay.sheets import Brief, Sheet, write_sheet
 from batchmate.training.selfplay.table import Queue, Script, Usage
-from batchmate.training.settings import DEFAULT_SCORE_SCALE
 
 OUT_OF_TIME, OUT_OF_DISK = "out of time", "out of disk"
 SYNC_SECONDS = 1.0
@@ -61,25 +59,12 @@ def play_shard(task: Task, tick: Callable[[], None] = lambda: None) -> Report:
     return report
 
 
-def score_scale(network: Network) -> float:
-    try:
-        if (
-            0
-            < (scale := float(network.metadata.get("score_scale", DEFAULT_SCORE_SCALE)))
-            < math.inf
-        ):
-            return scale
-    except ValueError:
-        pass
-    raise ModelError(f"{network.path}: bad metadata: score_scale must be above 0")
-
-
 def _play(
     task: Task, hall: Hall, missing: Sequence[int], briefs: list[Brief], tick: Callable[[], None]
 ) -> str | None:
     (evaluator,) = hall.evaluators
     network, files = evaluator.network, ShardFiles(task.folder, task.shard)
-    player, scale = SelfPlayer(task.recipe.play, task.recipe.book, network), score_scale(network)
+    player, scale = SelfPlayer(task.recipe.play, task.recipe.book, network), scale_of(network)
     name = f"Batchmate {task.recipe.origin['model']}"
 
     def script(number: int, queues: Sequence[Queue]) -> Script[Sheet]:

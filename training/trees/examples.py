@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import DataError
 from batchmate.data import DataSet, Filters, Reader
-from batchmate.data.scoring.settings import USUAL_UNIT
+from batchmate.data.chunks import USUAL_UNIT
 from batchmate.nn.trees.encoding import TreeBatch
 from batchmate.nn.trees.features import FEATURES
 from batchmate.training.samples import fill
