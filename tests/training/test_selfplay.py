@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shutil
+import zipfile
 from collections import Counter
 from contextlib import nullcontext
 
@@ -152,12 +153,15 @@ def test_many_games_fill_the_batches(tmp_path):
     assert play(tmp_path / "one", **options | {"games": 1})["batch_fill"] < 0.25
 
 
-@pytest.mark.parametrize("family", ["lc0", "crazyara"])
+@pytest.mark.parametrize("family", ["lc0", "crazyara", "trees"])
 def test_other_families(tmp_path, shared, family):
-    """They see history, which a leaf that waits for the next batch must keep."""
+    """Two of them see history, which a leaf that waits for the next batch must keep."""
     model = shared / "networks" / "tinygyal-8.pb"
     if family == "crazyara":
         model = write_model(tmp_path / "crazyara.onnx")
+    elif family == "trees":
+        with zipfile.ZipFile(ROOT / "tests/fixtures/trees-v1.zip") as archive:
+            model = archive.extract("model.onnx", tmp_path)
     for size in (3, 16):
         play(tmp_path / str(size), 2, model=model, nodes=40, max_plies=6, batch_size=size)
     assert len(list(entries_in(tmp_path / "3"))) == 12
