@@ -61,10 +61,10 @@ class Player:
             self.equipment.search.clear()
 
     def close(self) -> None:
-        self._open_tablebases("")
         if self.equipment:
             self.equipment.close()
             self.equipment = None
+        self._open_tablebases("")
 
     def think(
         self,
@@ -173,6 +173,7 @@ class Player:
         if self._tablebases:
             self._tablebases.close()
         self._tablebases, self._syzygy_path = None, path
+        self.forget()  # The tree holds the other tables' answers.
         if path:
             self._tablebases = Tablebases(filter(None, path.split(os.pathsep)), self._notify)
 

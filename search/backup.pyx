@@ -32,6 +32,9 @@ from batchmate.search.tree cimport (
 
 cdef enum:
     LOOK_AHEAD = 16  # steps
+    # Visits that the children do not account for went to a lost branch, an expired draw or a
+    # table no longer in use. Past this many they would keep a fresh search from telling.
+    MOST_OWN_VISITS = 32
 
 cdef float TABLE_WIN_VALUE = 0.999  # short of a mate, which says how long it takes
 
@@ -97,7 +100,7 @@ cdef inline void weigh_children(const Tree* tree, Node* node, float sharpness) n
         squares += weight * (child.value * child.value + spread * spread)
     if not visits:
         return
-    cdef float share = <float>visits / max(node.visits, visits)
+    cdef float share = <float>visits / (visits + min(max(node.visits - visits, 0), MOST_OWN_VISITS))
     node.value = min(max((1 - share) * own - share * values / weights, -1), 1)
     squares = (1 - share) * own * own + share * squares / weights
     node.spread = <uint16_t>(ONE * sqrtf(max(squares - node.value * node.value, 0)))

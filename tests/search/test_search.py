@@ -285,4 +285,6 @@ def test_a_tablebase_result_ends_its_branch_while_the_tables_are_in_use(result):
     else:
         assert search.lines()[0].q == pytest.approx(-result, abs=0.01)
         assert search.deepest <= 3
-        assert searched(game, 4000, search, moves=["d3b4"]).deepest > 4
+        without = searched(game, 4000, search, moves=["d3b4"])
+        assert without.deepest > 4
+        assert abs(without.lines()[0].q) < 0.3
