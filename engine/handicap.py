@@ -9,7 +9,7 @@ class Handicap(NamedTuple):
     temperature: float
 
 
-# Where the built-in network draws level with Stockfish at the same `UCI_Elo`: see docs/playing.md.
+# Where the built-in network draws level with Stockfish at the same `UCI_Elo`: see docs/performance.md.
 LEVELS = {
     1350: Handicap(4, 0.8),
     1500: Handicap(12, 0.7),
