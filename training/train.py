@@ -274,7 +274,7 @@ class Run:
         """A team of another size shares the chunks out anew, from the old leader's place."""
         places: list[Place] = [state["reader"], *state.get("other_readers", ())]
         rank, size = self._team.rank, self._team.size
-        place = places[rank] if len(places) == size else places[0] | {"taken": 0}
+        place: Place = places[rank] if len(places) == size else places[0] | {"taken": 0}
         now = {"worker": rank, "workers": size, "skip_bad_chunks": self._options.skip_bad_chunks}
         return place | {"settings": place["settings"] | now}
 
