@@ -1,5 +1,3 @@
-from libc.math cimport sqrtf
-from libc.stdint cimport uint16_t
 from libc.stdlib cimport abs
 
 from batchmate.board.prefetch cimport prefetch
@@ -18,7 +16,6 @@ from batchmate.search.gathering cimport (
 )
 from batchmate.search.ring cimport address
 from batchmate.search.tree cimport (
-    ONE,
     TABLE_DRAW,
     Node,
     Record,
@@ -26,7 +23,6 @@ from batchmate.search.tree cimport (
     cache_entry,
     children_of,
     record_of,
-    set_value,
     store_record,
 )
 
@@ -54,7 +50,7 @@ cdef void cancel_steps(Tree* tree, Gathering* gathering) noexcept nogil:
 cdef inline void end_visits(Step* step, float value, float draw, float moves_left) noexcept nogil:
     cdef Node* node = step.node
     cdef float share = <float>step.playouts / (node.visits + step.playouts)
-    set_value(node, node.value + (value - node.value) * share)
+    node.value = node.own = node.value + (value - node.value) * share
     step.draw_sum = draw * step.playouts
     step.moves_left_sum = moves_left * step.playouts
 
@@ -87,28 +83,24 @@ cdef inline void weigh_children(const Tree* tree, Node* node, float sharpness) n
     """
     cdef const Node* children = children_of(tree, node)
     cdef const Node* child
-    cdef float weight, spread, weights = 0, values = 0, squares = 0, own = node.own / <float>ONE
+    cdef float weight, weights = 0, values = 0
     cdef int64_t visits = 0
     cdef int index
     for index in range(node.opened):
         child = &children[index]
         visits += child.visits
         weight = child.visits * preference(sharpness, child.value + node.value)
-        spread = child.spread * (<float>1 / ONE)
         weights += weight
         values += weight * child.value
-        squares += weight * (child.value * child.value + spread * spread)
     if not visits:
         return
     cdef float share = <float>visits / (visits + min(max(node.visits - visits, 0), MOST_OWN_VISITS))
-    node.value = min(max((1 - share) * own - share * values / weights, -1), 1)
-    squares = (1 - share) * own * own + share * squares / weights
-    node.spread = <uint16_t>(ONE * sqrtf(max(squares - node.value * node.value, 0)))
+    node.value = min(max((1 - share) * node.own - share * values / weights, -1), 1)
 
 
 cdef inline void take_verdict(Node* node) noexcept nogil:
-    set_value(node, TABLE_WIN_VALUE * (node.verdict - <int>TABLE_DRAW))
-    node.draw, node.spread = node.verdict == TABLE_DRAW, 0
+    node.value = node.own = TABLE_WIN_VALUE * (node.verdict - <int>TABLE_DRAW)
+    node.draw = node.verdict == TABLE_DRAW
 
 
 cdef inline int mate_from_children(const Tree* tree, const Node* node) noexcept nogil:
@@ -124,8 +116,7 @@ cdef inline bint prove(Node* node, int mate) noexcept nogil:
     """Returns whether that is news."""
     if not mate or (node.mate and abs(node.mate) <= abs(mate)):
         return False
-    node.mate, node.draw, node.spread = mate, 0, 0
-    set_value(node, 1 if mate > 0 else -1)
+    node.mate, node.value, node.draw = mate, 1 if mate > 0 else -1, 0
     return True
 
 

@@ -13,7 +13,6 @@ cdef struct Parameters:  # described in parameters.py
     float cpuct
     float cpuct_factor
     float cpuct_base
-    float spread_weight
     float fpu_reduction
     float fpu_loss_weight
     float policy_temperature

@@ -37,8 +37,6 @@ PARAMETERS = (
               "Adds this times ln(1 + visits / CPuctBase) to CPuct."),
     Parameter("CPuctBase", "cpuct_base", 1, 1e9, (16384, 38739, 19652),
               "Visits at which exploration starts to grow."),
-    Parameter("SpreadWeight", "spread_weight", 0, 1, (0.5, 0, 0),
-              "How far exploration follows the spread of a node's values."),
     Parameter("FpuReduction", "fpu_reduction", -2, 2, (0.05, 0.33, 0),
               "An untried move is worth its parent less this times the root of the priors tried."),
     Parameter("FpuLossWeight", "fpu_loss_weight", 0, 1, (0, 0, 1),

@@ -18,7 +18,6 @@ from batchmate.search.gathering cimport (
 )
 from batchmate.search.tree cimport (
     MAX_IN_FLIGHT,
-    ONE,
     UNASKED,
     Node,
     Record,
@@ -30,8 +29,6 @@ from batchmate.search.tree cimport (
     refresh,
 )
 
-# A node's spread is drawn towards the usual one, as if by this many visits more.
-cdef double USUAL_SPREAD = 0.25, USUAL_SPREAD_VISITS = 2
 cdef double MOVES_LEFT_THRESHOLD = 0.8
 # A mate that is too slow is a good lead, but must not hold on to every visit.
 cdef double SLOW_MATE_WEIGHT = 0.1
@@ -59,14 +56,6 @@ cdef inline bint is_settled(const Task* task, const Node* node, int depth) noexc
 cdef inline double exploration(const Parameters* parameters, int64_t visits) noexcept nogil:
     return sqrt(<double>max(visits, 1)) * (
         parameters.cpuct + parameters.cpuct_factor * logf(1 + visits / parameters.cpuct_base))
-
-
-cdef inline double restlessness(const Parameters* parameters, const Node* node,
-                                int64_t visits) noexcept nogil:
-    """Explore more where the visits disagree, and less where small differences must tell."""
-    cdef double ratio = node.spread / (ONE * USUAL_SPREAD)
-    ratio = sqrt((ratio * ratio * visits + USUAL_SPREAD_VISITS) / (visits + USUAL_SPREAD_VISITS))
-    return 1 + parameters.spread_weight * (ratio - 1)
 
 
 cdef inline double untried_value(const Parameters* parameters, const Node* node,
@@ -131,8 +120,6 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
         total += children[index].visits
         tried_prior += children[index].prior if children[index].visits else 0
     explore = exploration(&task.parameters, total)
-    if task.parameters.spread_weight:
-        explore *= restlessness(&task.parameters, node, total)
     untried = untried_value(&task.parameters, node, tried_prior)
     for index in range(opened):
         child = &children[index]

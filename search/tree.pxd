@@ -9,7 +9,6 @@ from batchmate.search.ring cimport Link, Ring, address, age, is_alive
 cdef enum:
     MAX_DEPTH = 255
     MAX_IN_FLIGHT = 0xFFFF
-    ONE = 0x7FFF  # stands for 1 in a node's 16-bit fractions
     UNNAMED = 1 << 12  # no real move has this bit as its highest
     SPARE_SIZES = 5  # blocks of 1, 2, 4, 8 and 16 children are used again once outgrown
 
@@ -36,8 +35,7 @@ cdef enum Verdict:
 # A move that has been tried, and the position after it. All is seen by the side making the move.
 cdef struct Node:
     float value        # from -1 to 1; worked out afresh from `own` and its children's
-    int16_t own        # in ONEths: the value of those visits that its children do not account for
-    uint16_t spread    # in ONEths: the standard deviation of its visits' values
+    float own          # the value of those visits that its children do not account for
     int64_t visits
     Link record        # none until evaluated
     Link children      # `opened` adjacent nodes, for the record's likeliest moves
@@ -91,10 +89,6 @@ cdef inline uint8_t* levels_of(const Record* record) noexcept nogil:
 
 cdef inline float prior_of(const Tree* tree, const Record* record, int number) noexcept nogil:
     return tree.weights[levels_of(record)[number]] * record.prior_scale
-
-
-cdef inline void set_value(Node* node, float value) noexcept nogil:
-    node.value, node.own = value, <int16_t>(value * ONE)
 
 
 cdef inline bint is_unnamed(Move move) noexcept nogil:

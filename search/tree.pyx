@@ -85,7 +85,7 @@ cdef inline void give_back_block(Tree* tree, Link link, int children) noexcept n
 cdef inline void drop_children(Node* node) noexcept nogil:
     """The node keeps what they found, as its own."""
     if node.opened:
-        set_value(node, node.value)
+        node.own = node.value
     node.children = node.opened = 0
 
 
