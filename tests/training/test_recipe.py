@@ -5,14 +5,16 @@ import chess
 from batchmate.model import recipe
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
+from tests.commands import run_here
 
 
 def test_the_recipe_runs_in_miniature(stockfish, tmp_path, monkeypatch):
-    monkeypatch.setattr(recipe, "POSITIONS", 600)
-    monkeypatch.setattr(recipe, "SHARD_SIZE", 300)
-    monkeypatch.setattr(recipe, "TRAINING", f"{recipe.TRAINING} --steps 1 --shuffle-buffer 5000")
+    sizes = {"SHARD_SIZE": 300, "DEEP_SHARDS": 2, "QUICK_SHARDS": 1}
+    training = f"{recipe.TRAINING} --steps 1 --batch-size 64 --shuffle-buffer 500"
+    for name, value in {**sizes, "TRAINING": training, "batchmate": run_here}.items():
+        monkeypatch.setattr(recipe, name, value)
     recipe.make_network(tmp_path, stockfish)
-    assert load_network(tmp_path / "run" / "model.onnx").metadata == load_network(None).metadata
+    assert load_network(tmp_path / "finish" / "model.onnx").metadata == load_network(None).metadata
 
 
 def test_the_default_network_is_small_and_knows_some_chess():
