@@ -9,13 +9,13 @@ class Handicap(NamedTuple):
     temperature: float
 
 
-# Where the built-in network draws level with Stockfish at the same `UCI_Elo`: see docs/performance.md.
+# Where the built-in network is level with Stockfish at the same `UCI_Elo` (docs/performance.md).
 LEVELS = {
-    1350: Handicap(4, 0.8),
-    1500: Handicap(12, 0.7),
-    1900: Handicap(120, 0.5),
-    2300: Handicap(1500, 0.2),
-    2500: Handicap(8000, 0),
+    1350: Handicap(45, 0.6),
+    1500: Handicap(80, 0.52),
+    1800: Handicap(350, 0.37),
+    2100: Handicap(3500, 0.1),
+    2400: Handicap(25000, 0),
 }
 LOWEST_ELO, HIGHEST_ELO = min(LEVELS), max(LEVELS)
 
