@@ -12,7 +12,7 @@ from batchmate.board.bitboards cimport (
     pop_square,
 )
 from batchmate.board.position cimport BISHOP, KING, KNIGHT, PAWN, QUEEN, ROOK, occupied, pieces
-from batchmate.nn.native.survey cimport Side, spread_down, spread_up
+from batchmate.nn.native.survey cimport Side, distance, spread_down, spread_up
 
 # Where each group starts among a side's numbers.
 cdef enum:
@@ -50,10 +50,6 @@ cdef void summarise(const Position* position, const Survey* survey, const MoveTa
     out[7] = has_opposite_bishops(position)
     out[8] = distance_from_centre(survey.sides[position.mover].king) / 4.0
     out[9] = distance_from_centre(survey.sides[position.mover ^ 1].king) / 4.0
-
-
-cdef inline int distance(int first, int second) noexcept nogil:
-    return max(abs((first & 7) - (second & 7)), abs((first >> 3) - (second >> 3)))
 
 
 cdef inline int distance_from_centre(int square) noexcept nogil:

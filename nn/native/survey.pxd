@@ -1,5 +1,7 @@
 """Who attacks what: worked out once a position, and read by all of the network's inputs."""
 
+from libc.stdlib cimport abs
+
 from batchmate.board.bitboards cimport Bitboard
 from batchmate.board.position cimport Position
 
@@ -41,3 +43,8 @@ cdef inline Bitboard spread_down(Bitboard squares) noexcept nogil:
     squares |= squares >> 8
     squares |= squares >> 16
     return squares | squares >> 32
+
+
+cdef inline int distance(int first, int second) noexcept nogil:
+    """In king moves."""
+    return max(abs((first & 7) - (second & 7)), abs((first >> 3) - (second >> 3)))

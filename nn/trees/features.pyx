@@ -1,4 +1,3 @@
-from libc.stdlib cimport abs
 from libc.string cimport memset
 
 from batchmate.board.bitboards cimport (
@@ -34,6 +33,7 @@ from batchmate.board.position cimport (
 from batchmate.nn.native.survey cimport (
     Side,
     Survey,
+    distance,
     spread_down,
     spread_up,
     take_survey,
@@ -232,7 +232,3 @@ cdef inline Bitboard seen_by(int color, Bitboard squares) noexcept nogil:
 
 cdef inline Bitboard whole_files(Bitboard squares) noexcept nogil:
     return spread_up(squares) | spread_down(squares)
-
-
-cdef inline int distance(int one, int other) noexcept nogil:
-    return max(abs((one & 7) - (other & 7)), abs((one >> 3) - (other >> 3)))
