@@ -19,10 +19,13 @@ def read_position(text):
 
 
 def due_fault(searches):
-    if searches < int(options["After"]) or (options["Once"] and Path(options["Once"]).exists()):
+    if searches < int(options["After"]):
         return "none"
     if options["Once"]:
-        Path(options["Once"]).touch()
+        try:
+            Path(options["Once"]).touch(exist_ok=False)  # Of two engines at once, just one wins.
+        except FileExistsError:
+            return "none"
     return options["Fault"]
 
 
