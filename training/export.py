@@ -91,10 +91,12 @@ def disagreement(network: Architecture, path: Path, records: Records) -> float:
     """The most that a probability differs between `network` and the file as the engine runs it."""
     with Evaluator(path, provider="cpu", precision="fp32", batch_size=len(records)) as evaluator:
         (session,) = evaluator.sessions(1)
-        counts, _ = fill(session.batch, records)
+        fill(session.batch, records)
         session.run()
         engine_wdl, engine_logits = map(torch.from_numpy, read_results(session.batch))
-        arrays = network.inputs(session.batch) | {"counts": counts}
+    batch = network.new_batch(len(records))
+    counts, _ = fill(batch, records)
+    arrays = network.inputs(batch) | {"counts": counts}
     sample: Tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
     with torch.no_grad():
         wdl, logits = network(sample)

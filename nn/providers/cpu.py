@@ -6,6 +6,7 @@ from batchmate.common.errors import ModelError
 from batchmate.nn import cache
 from batchmate.nn.int8.accuracy import ACCURACY_KEY
 from batchmate.nn.model_file import content_of
+from batchmate.nn.native.layers import layers_of
 from batchmate.nn.network import Network, cause
 from batchmate.nn.providers.backend import Backend, Mode, Report, in_fp16
 from batchmate.nn.providers.cpu_session import (
@@ -14,7 +15,7 @@ from batchmate.nn.providers.cpu_session import (
     open_cpu_session,
     simplified,
 )
-from batchmate.nn.providers.self_check import SelfCheck
+from batchmate.nn.providers.self_check import PROBES, SelfCheck
 from batchmate.nn.settings import Settings
 from batchmate.nn.signature import read_signature
 
@@ -26,6 +27,8 @@ LEAST_WEIGHTS_KEPT_APART = 100e6
 
 def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
     batch_size = network.fixed_batch_size or settings.batch_size or network.cpu_batch_size
+    if network.family == "native":
+        network = _without_look_ups(network)
     precision, source = _choose_form(network, settings.precision, batch_size, report)
     runtime = open_cpu_runtime(network, source)
     trial = CpuSession(network, runtime, network.fixed_batch_size or 1)
@@ -62,6 +65,16 @@ def _choose_form(
     if network.signature.weight_count > LEAST_WEIGHTS_KEPT_APART:
         return stored, _with_weights_apart(network)
     return stored, network.source
+
+
+def _without_look_ups(network: Network) -> Network:
+    """A graph of unusual sizes, or one that has been edited, runs whole."""
+    try:
+        layers = layers_of(network)
+        SelfCheck(network).prove(open_cpu_session(layers), "fp32", [len(PROBES)])
+    except ModelError:
+        return network
+    return layers
 
 
 def _with_weights_apart(network: Network) -> Path | bytes:
