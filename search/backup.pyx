@@ -11,6 +11,7 @@ from batchmate.search.gathering cimport (
     SETTLED,
     TABLED,
     WINNING,
+    Parameters,
     Step,
     is_tabled,
 )
@@ -75,11 +76,13 @@ cdef inline float preference(float sharpness, float advantage) noexcept nogil:
     return (root * root) * (root * root)
 
 
-cdef inline void weigh_children(const Tree* tree, Node* node, float sharpness) noexcept nogil:
-    """With no sharpness, the node's value is the mean of its visits.
+cdef inline void weigh_children(const Tree* tree, Node* node,
+                                const Parameters* parameters) noexcept nogil:
+    """With Lc0's parameters, the node's value is the mean of its visits.
 
     That mean is slow to forget replies that were tried and found bad. Sharpness counts the better
-    replies' visits for more, which is a step towards minimax.
+    replies' visits for more, which is a step towards minimax. While visits are few, the best of
+    them is mostly luck, so the node's evaluation and its priors get some weight of their own.
     """
     cdef const Node* children = children_of(tree, node)
     cdef const Node* child
@@ -89,12 +92,14 @@ cdef inline void weigh_children(const Tree* tree, Node* node, float sharpness) n
     for index in range(node.opened):
         child = &children[index]
         visits += child.visits
-        weight = child.visits * preference(sharpness, child.value + node.value)
+        weight = child.visits + parameters.prior_weight * child.prior if child.visits else 0
+        weight *= preference(parameters.sharpness, child.value + node.value)
         weights += weight
         values += weight * child.value
     if not visits:
         return
-    cdef float share = <float>visits / (visits + min(max(node.visits - visits, 0), MOST_OWN_VISITS))
+    cdef int64_t own_visits = min(max(node.visits - visits, 0), MOST_OWN_VISITS)
+    cdef float share = visits / (visits + own_visits + (parameters.own_weight - 1))
     node.value = min(max((1 - share) * node.own - share * values / weights, -1), 1)
 
 
@@ -136,7 +141,7 @@ cdef inline void revalue(const Tree* tree, const Task* task, const Step* step) n
     if step.depth and is_tabled(task, node):
         take_verdict(node)
     else:
-        weigh_children(tree, node, task.parameters.sharpness)
+        weigh_children(tree, node, &task.parameters)
 
 
 cdef int64_t back_up_steps(Tree* tree, const Task* task, Gathering* gathering) noexcept nogil:

@@ -13,11 +13,15 @@ cdef struct Parameters:  # described in parameters.py
     float cpuct
     float cpuct_factor
     float cpuct_base
+    float surprise
     float fpu_reduction
+    float fpu_own_share
     float fpu_loss_weight
     float policy_temperature
     float root_temperature
     float sharpness
+    float own_weight
+    float prior_weight
     float rule50_damping
     float moves_left_slope
     float moves_left_cap

@@ -58,9 +58,15 @@ cdef inline double exploration(const Parameters* parameters, int64_t visits) noe
         parameters.cpuct + parameters.cpuct_factor * logf(1 + visits / parameters.cpuct_base))
 
 
+cdef inline double widening(double rate, double shortfall) noexcept nogil:
+    """A side that falls short must look for other moves. One that gains needs only the one."""
+    return 1 + rate * shortfall if shortfall > 0 else 1 / (1 - rate * shortfall)
+
+
 cdef inline double untried_value(const Parameters* parameters, const Node* node,
                                  double tried_prior) noexcept nogil:
-    cdef double value = -node.value - parameters.fpu_reduction * sqrt(tried_prior)
+    cdef double parent = node.value + parameters.fpu_own_share * (node.own - node.value)
+    cdef double value = -parent - parameters.fpu_reduction * sqrt(tried_prior)
     return value - parameters.fpu_loss_weight * (value + 1)
 
 
@@ -120,6 +126,7 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
         total += children[index].visits
         tried_prior += children[index].prior if children[index].visits else 0
     explore = exploration(&task.parameters, total)
+    explore *= widening(task.parameters.surprise, node.value - node.own)
     untried = untried_value(&task.parameters, node, tried_prior)
     for index in range(opened):
         child = &children[index]

@@ -1,6 +1,7 @@
 """The tree, driven by hand through `gather` and `back_up`."""
 
 import random
+import statistics
 import threading
 
 import chess
@@ -267,6 +268,38 @@ def test_a_value_is_the_mean_of_the_visits_unless_it_is_sharpened():
 
     assert gap(0) == pytest.approx(0, abs=1e-3)
     assert gap(8) < -2e-3
+
+
+def root_lines(game, playouts, search=None, **parameters):
+    search = search or new_search(**parameters)
+    search.start(game, playouts=playouts)
+    serve(search, value_range=0.9)
+    return search.lines()
+
+
+@pytest.mark.parametrize(("own_weight", "prior_weight"), [(1, 0), (6, 0), (1, 40), (2.5, 3)])
+def test_a_value_weighs_in_the_evaluation_and_the_priors(own_weight, prior_weight):
+    search = new_search(OwnWeight=own_weight, PriorWeight=prior_weight)
+    best = root_lines(Game(KIWIPETE), 200, search)[0]
+    after = Game(KIWIPETE, [best.move])
+    search.start(after)
+    tried = [line for line in search.lines() if line.visits]
+    weights = [line.visits + prior_weight * line.prior for line in tried]
+    replies = statistics.fmean([line.q for line in tried], weights)
+    own = root_lines(after, 1)[0].q
+    expected = statistics.fmean([own, replies], [own_weight, best.visits - 1])
+    assert -best.q == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("parameters", [{"Surprise": 10}, {"FpuOwnShare": 1}])
+def test_more_moves_are_tried_where_the_evaluation_was_too_good_and_fewer_where_too_bad(parameters):
+    def moves_tried(game, **chosen):
+        return sum(line.visits > 0 for line in root_lines(game, 300, **chosen))
+
+    games = [Game(KIWIPETE, [move.uci()]) for move in chess.Board(KIWIPETE).legal_moves]
+    games.sort(key=lambda game: root_lines(game, 1)[0].q)
+    more = [moves_tried(game, **parameters) - moves_tried(game) for game in games]
+    assert sum(more[:8]) < 0 < sum(more[-8:])
 
 
 @pytest.mark.parametrize("result", [1, 0, -1, None])
