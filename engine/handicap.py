@@ -11,11 +11,11 @@ class Handicap(NamedTuple):
 
 # Where the built-in network is level with Stockfish at the same `UCI_Elo` (docs/performance.md).
 LEVELS = {
-    1350: Handicap(45, 0.6),
-    1500: Handicap(80, 0.52),
-    1800: Handicap(350, 0.37),
+    1350: Handicap(38, 0.62),
+    1500: Handicap(64, 0.54),
+    1800: Handicap(220, 0.42),
     2100: Handicap(3500, 0.1),
-    2400: Handicap(25000, 0),
+    2400: Handicap(120_000, 0),
 }
 LOWEST_ELO, HIGHEST_ELO = min(LEVELS), max(LEVELS)
 
