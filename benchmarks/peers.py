@@ -1,12 +1,14 @@
 """Talks UCI to another engine, so that it can be measured in the same run."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
 from typing import Self
 
 STOCKFISH = shutil.which("stockfish", path=os.environ.get("PATH", "") + os.pathsep + "/usr/games")
+LC0_FLAGS = ["--threads=1", "--smart-pruning-factor=0", "--max-prefetch=0"]
 
 
 class Peer:
@@ -38,3 +40,11 @@ class Peer:
 
     def __exit__(self, *exception: object) -> None:
         self.process.communicate("quit\n")
+
+
+def search_rate(engine: Peer, fen: str, nodes: int) -> float:
+    """The nodes a second that the engine reports for a fresh search."""
+    engine.send("ucinewgame", f"position fen {fen}")
+    engine.ask("isready", "readyok")
+    report = " ".join(engine.ask(f"go nodes {nodes}", "bestmove"))
+    return float(re.findall(r" nps (\d+)", report)[-1])

@@ -1,7 +1,6 @@
 """The search on evaluations that cost nothing; with --lc0, beside Lc0's `random` backend."""
 
 import argparse
-import re
 import time
 
 import psutil
@@ -12,9 +11,7 @@ from batchmate.nn.pseudo_random import PseudoRandomBatch
 from batchmate.nn.slots import clear
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.search import Search
-from benchmarks.peers import Peer
-
-LC0_FLAGS = ["--backend=random", "--threads=1", "--smart-pruning-factor=0", "--max-prefetch=0"]
+from benchmarks.peers import LC0_FLAGS, Peer, search_rate
 
 
 def ours(fen: str, nodes: int, batch_size: int) -> tuple[float, float]:
@@ -32,12 +29,8 @@ def ours(fen: str, nodes: int, batch_size: int) -> tuple[float, float]:
 
 
 def theirs(lc0: str, fen: str, nodes: int) -> float:
-    with Peer([lc0, *LC0_FLAGS]) as engine:
-        engine.send("ucinewgame", f"position fen {fen}")
-        engine.ask("isready", "readyok")
-        return float(
-            re.findall(r" nps (\d+)", " ".join(engine.ask(f"go nodes {nodes}", "best")))[-1]
-        )
+    with Peer([lc0, *LC0_FLAGS, "--backend=random"]) as engine:
+        return search_rate(engine, fen, nodes)
 
 
 def main() -> None:

@@ -31,24 +31,19 @@ def time_training(data: DataSet, settings: Settings, *, kernels: bool) -> dict[s
         return train(Sources([data]), folder, settings, Options(device="cpu"))
 
 
-def time_inference(architecture: str, records: loader.Records, size: int) -> tuple[float, float]:
-    """Positions a second: through the session alone, and with move generation and encoding."""
+def time_inference(architecture: str, records: loader.Records, size: int) -> float:
+    """Positions a second, with the encoding, as that does a native network's look-ups."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.onnx")
         export(new_network(architecture), path, {}, records[:8])
         (session,) = Evaluator(path, provider="cpu", batch_size=size).sessions(1)
-    encoding = running = 0.0
-    batches = 0
-    while encoding + running < 1:
+    batches, start = 0, time.perf_counter()
+    while (seconds := time.perf_counter() - start) < 1:
         first = batches % (len(records) // size) * size
-        start = time.perf_counter()
         fill(session.batch, records[first : first + size])
-        filled = time.perf_counter()
         session.run()
-        running += time.perf_counter() - filled
-        encoding += filled - start
         batches += 1
-    return batches * size / running, batches * size / (encoding + running)
+    return batches * size / seconds
 
 
 def main() -> None:
@@ -70,13 +65,13 @@ def main() -> None:
         )
 
     records = loader.validation_records([arguments.data], settings)
-    baseline, _ = time_inference(RESIDUAL, records, 16)
+    baseline = time_inference(RESIDUAL, records, 16)
     print(f"{RESIDUAL}, batch 16: {baseline:,.0f} positions a second")
     for size in (16, 32, 64):
-        alone, whole = time_inference(arguments.architecture, records, size)
+        rate = time_inference(arguments.architecture, records, size)
         print(
-            f"{arguments.architecture}, batch {size}: {alone:,.0f} positions a second "
-            f"({alone / baseline:.0f}x), {whole:,.0f} with move generation and encoding"
+            f"{arguments.architecture}, batch {size}: {rate:,.0f} positions a second "
+            f"({rate / baseline:.0f}x)"
         )
 
 
