@@ -28,7 +28,7 @@ GAINS_KEY = "batchmate.gains"
 TOLERANCE = 1e-4
 # Where the search differs from a native network's. This prior is level over all quiet moves, so it
 # needs no flattening at the root.
-SEARCH = {"PolicyTemperature": "1", "RootTemperature": "1"}
+SEARCH = {"RootTemperature": "1"}
 
 
 class TreeModel(NamedTuple):
