@@ -10,6 +10,8 @@ import chess
 from chess.engine import Limit, SimpleEngine
 
 from batchmate import Engine
+from batchmate.board.game import Game
+from batchmate.training.generate.starts import scatter
 from benchmarks.peers import STOCKFISH
 
 ENDINGS = ("KQK", "KRK", "KBBK", "KPK", "KBNK", "KQKR")
@@ -18,20 +20,16 @@ WON_CENTIPAWNS, JUDGING = 200, Limit(depth=12)
 
 
 def won_start(ending: str, stockfish: SimpleEngine, rng: random.Random) -> chess.Board:
-    split = ending.rindex("K")
-    pieces = [chess.Piece.from_symbol(each) for each in ending[:split] + ending[split:].lower()]
+    _, white, black = ending.split("K")
     while True:
-        board = chess.Board(None)
-        board.set_piece_map(dict(zip(rng.sample(chess.SQUARES, len(pieces)), pieces, strict=True)))
-        if board.is_valid() and not board.is_game_over():
-            score = stockfish.analyse(board, JUDGING)["score"].white()
-            if score > chess.engine.Cp(WON_CENTIPAWNS):
-                return board
+        board = chess.Board(scatter(white + black.lower(), rng))
+        if stockfish.analyse(board, JUDGING)["score"].white() > chess.engine.Cp(WON_CENTIPAWNS):
+            return board
 
 
 def play_out(board: chess.Board, engine: Engine, stockfish: SimpleEngine, limit: Limit) -> bool:
     engine.new_game()
-    while not (board.is_game_over() or board.is_fifty_moves() or board.is_repetition()):
+    while not Game.from_board(board).ending():
         board.push((engine if board.turn else stockfish).play(board, limit).move)
     return board.result() == "1-0"
 
@@ -50,7 +48,7 @@ def main() -> None:
             rng = random.Random(arguments.seed)
             boards = [won_start(ending, stockfish, rng) for _ in range(arguments.games)]
             won = [board for board in boards if play_out(board, engine, stockfish, limit)]
-            longest = max((board.fullmove_number for board in won), default=0)
+            longest = max(((len(board.move_stack) + 1) // 2 for board in won), default=0)
             print(f"{ending}: {len(won)} of {len(boards)} won, within {longest} moves", flush=True)
 
 

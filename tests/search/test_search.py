@@ -31,10 +31,10 @@ def serve(search, size=32, value_range=0.2):
     return evaluated
 
 
-def searched(game, playouts, search=None, **arguments):
+def searched(game, playouts, search=None, value_range=0.2, **arguments):
     search = search or new_search()
     search.start(game, playouts=playouts, **arguments)
-    serve(search)
+    serve(search, value_range=value_range)
     return search
 
 
@@ -259,9 +259,7 @@ def test_noise_takes_its_share_of_the_priors_for_one_search_only():
 def test_a_value_is_the_mean_of_the_visits_unless_it_is_sharpened():
     def gap(sharpness):
         """A move's value, less the mean over the visits of the replies to it."""
-        search = new_search(Sharpness=sharpness)
-        search.start(Game(KIWIPETE), playouts=20_000)
-        serve(search, value_range=0.9)
+        search = searched(Game(KIWIPETE), 20_000, new_search(Sharpness=sharpness), value_range=0.9)
         best = search.lines()[0]
         search.start(Game(KIWIPETE, [best.move]))
         return best.q + sum(line.q * line.visits for line in search.lines()) / best.visits
@@ -270,11 +268,8 @@ def test_a_value_is_the_mean_of_the_visits_unless_it_is_sharpened():
     assert gap(8) < -2e-3
 
 
-def root_lines(game, playouts, search=None, **parameters):
-    search = search or new_search(**parameters)
-    search.start(game, playouts=playouts)
-    serve(search, value_range=0.9)
-    return search.lines()
+def root_lines(game, playouts, search=None):
+    return searched(game, playouts, search, value_range=0.9).lines()
 
 
 @pytest.mark.parametrize(("own_weight", "prior_weight"), [(1, 0), (6, 0), (1, 40), (2.5, 3)])
@@ -294,7 +289,7 @@ def test_a_value_weighs_in_the_evaluation_and_the_priors(own_weight, prior_weigh
 @pytest.mark.parametrize("parameters", [{"Surprise": 10}, {"FpuOwnShare": 1}])
 def test_more_moves_are_tried_where_the_evaluation_was_too_good_and_fewer_where_too_bad(parameters):
     def moves_tried(game, **chosen):
-        return sum(line.visits > 0 for line in root_lines(game, 300, **chosen))
+        return sum(line.visits > 0 for line in root_lines(game, 300, new_search(**chosen)))
 
     games = [Game(KIWIPETE, [move.uci()]) for move in chess.Board(KIWIPETE).legal_moves]
     games.sort(key=lambda game: root_lines(game, 1)[0].q)
