@@ -27,7 +27,7 @@ test-gpu: build $(VENV)/.installed-dev
 FUZZ_SECONDS ?= 60
 CYTHON_TESTS := tests/board tests/search tests/data $(addprefix tests/nn/test_,lc0_inputs.py \
 	crazyara.py native_features.py native_lookups.py tree_features.py) \
-	tests/training/test_tables.py
+	tests/training/test_tables.py tests/training/test_nnue_teacher.py
 SANITIZED := LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
 	ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH="$(CURDIR)/build/sanitize/lib"
 sanitize: $(VENV)/.installed-dev

@@ -16,10 +16,12 @@ app = typer.Typer()
     epilog="Example: batchmate generate --engine stockfish --positions 1000000 --output labels"
 )
 def generate(
-    engine: Annotated[str, typer.Option(help="The teacher: a UCI engine's path or command.")],
+    engine: Annotated[str, typer.Option(help="A UCI engine's path or command, or a .nnue file.")],
     positions: Annotated[int, typer.Option(min=1, help="The total; a later run may raise it.")],
     output: Annotated[Path, typer.Option(help="A folder for the shards.")],
-    depth: Annotated[int | None, typer.Option(min=1, max=200, help="By default 5.")] = None,
+    depth: Annotated[
+        int | None, typer.Option(min=1, max=200, help="By default 5; 1 for a .nnue file.")
+    ] = None,
     nodes: Annotated[int | None, typer.Option(min=1, help="In place of --depth.")] = None,
     endgame_depth: Annotated[
         int, typer.Option(min=0, max=40, help="Added to --depth with four pieces or fewer.")
@@ -52,7 +54,7 @@ def generate(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Label positions with a UCI engine. The same command goes on after an interruption."""
+    """Label positions with a teacher. The same command goes on after an interruption."""
     from batchmate.arena.driver import EngineSpec
     from batchmate.data.pgn_scores import CENTIPAWNS
     from batchmate.training.generate import job
@@ -62,9 +64,13 @@ def generate(
 
     if depth and nodes:
         raise OptionError("give --depth or --nodes, not both")
+    # A command may well end in an engine's network, but then it is not the name of a file.
+    is_nnue = engine.lower().endswith(".nnue") and (" " not in engine or Path(engine).is_file())
+    if is_nnue and (nodes or option):
+        raise OptionError("--nodes and --option are for a UCI engine, not a .nnue file")
     recipe = Recipe(
-        EngineSpec.parse(engine, option or ()),
-        Effort(None if nodes else depth or Effort.depth, nodes, endgame_depth),
+        Path(engine) if is_nnue else EngineSpec.parse(engine, option or ()),
+        Effort(None if nodes else depth or (1 if is_nnue else Effort.depth), nodes, endgame_depth),
         seed=seed,
         starts=SHARES if starts is None else parse_shares(starts),
         bad_moves=bad_moves,

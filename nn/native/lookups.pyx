@@ -13,25 +13,16 @@ from batchmate.nn.native.features cimport MAX_FEATURES, SUMMARY_SIZE, Features, 
 import numpy as np
 
 from batchmate.common.errors import ModelError
+from batchmate.nn.alignment import aligned
 from batchmate.nn.native.features import PIECE_AXES
 from batchmate.nn.native.moves import MOVE_CLASSES, PATHS, TACTIC_AXES
 
 cdef enum:
     FULL = 128   # the sum at which a unit of the trunk is clipped
     OFFSET = 128  # added to each weight of the piece table, so that none is negative
-    CACHE_LINE = 64
     PAIRS = 32   # of weights, in a cache line
     QUERY_WIDTH = 32
     LANES = 4
-
-
-cdef object aligned(array):
-    """A copy whose rows each start a cache line."""
-    memory = np.empty(array.nbytes + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    copy = memory[start:start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[:] = array
-    return copy
 
 
 cdef class Tables:

@@ -15,7 +15,7 @@ from batchmate.data.reading import read_chunks
 from batchmate.training.generate.games import play_game
 from batchmate.training.generate.shards import Recipe, write_shard
 from batchmate.training.generate.starts import Start
-from batchmate.training.generate.teacher import Effort, Teacher
+from batchmate.training.generate.teacher import Effort, UciTeacher
 from tests.conftest import ROOT
 from tests.processes import (
     FAULTY,
@@ -112,9 +112,9 @@ def test_scores_are_near_those_of_a_deeper_search(labels, stockfish):
 )
 def test_reports_become_binpack_scores(reports, score):
     text = "".join(f"\ninfo score {report}" for report in reports) + "\nbestmove e2e4"
-    with closing(Teacher(EngineSpec(FAULTY), Effort(), 60)) as teacher:
+    with closing(UciTeacher(EngineSpec(FAULTY), Effort(), 60)) as teacher:
         teacher.search = lambda *request: Reply("e2e4", text.encode())
-        assert teacher.label(Game(), "startpos").score == score
+        assert teacher.label(Game(), []).score == score
 
 
 def test_a_won_ending_is_played_to_mate_with_bad_moves_on_the_side(stockfish):

@@ -22,9 +22,6 @@ EARLIEST_DRAW_PLY = 70
 SHUFFLING_PLIES = 36
 MAX_GAME_PLIES = 400
 PLAYED_OUT_SHARE = 0.15  # Mating patterns, and the way there, come from these games.
-# The teacher sees enough moves to avoid repeating, with the fifty-move counter started afresh.
-# Engines shrink scores as it rises, so a position would look worse the nearer it is to mate.
-REMEMBERED_PLIES = 8
 MAX_SIDE_LINE_PLIES = 8
 SECOND_MISTAKE_SHARE = 0.25
 
@@ -37,16 +34,9 @@ class Line:
     labels: list[Label] = field(default_factory=list)
     result: int = 0  # for the side that moves first
 
-    def __post_init__(self) -> None:
-        self._boards: list[str] = []  # the first four FEN fields of each labelled position
-
     def extend(self, teacher: Teacher) -> Label:
         """Label the last position, and play the teacher's move."""
-        self._boards.append(self.game.fen().rsplit(" ", 2)[0])
-        first = len(self.labels) - min(len(self.labels), self.game.rule50, REMEMBERED_PLIES)
-        moves = " ".join([label.move for label in self.labels[first:]])
-        position = f"fen {self._boards[first]} 0 {self.game.ply // 2 + 1} moves {moves}"
-        label = teacher.label(self.game, position.removesuffix(" moves "))
+        label = teacher.label(self.game, self.labels)
         self.labels.append(label)
         self.game.push(label.move)
         return label

@@ -82,7 +82,7 @@ def generate(
         "generate",
         output,
         settings=settings | {"shard_size": shard_size},
-        inputs=[*books, *recipe.engine.files()],
+        inputs=[*books, *([engine] if isinstance(engine, Path) else engine.files())],
         products=["shard-*.binpack", "shard-*.binpack.side"],
         force=force,
     ):
@@ -102,8 +102,10 @@ def label_shard(recipe: Recipe, origin: Mapping[str, object], shard: Shard) -> N
     write_shard(recipe, *shard, origin)
 
 
-def anchored(engine: EngineSpec) -> EngineSpec:
+def anchored(engine: EngineSpec | Path) -> EngineSpec | Path:
     """The same engine, for a worker that has another working folder."""
+    if isinstance(engine, Path):
+        return engine.absolute()
 
     def anchor(word: str) -> str:
         flag, equals, value = word.rpartition("=")

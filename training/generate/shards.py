@@ -1,7 +1,7 @@
 """A shard, the unit of labelling: its content depends on the recipe and its number alone."""
 
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from random import Random
@@ -14,15 +14,16 @@ from batchmate.data.encoder import Encoder
 from batchmate.data.pgn_scores import CENTIPAWNS
 from batchmate.data.writing import write_chunks
 from batchmate.training.generate.games import Line, play_game
+from batchmate.training.generate.nnue.teacher import NnueTeacher
 from batchmate.training.generate.starts import SHARES, choose_start
-from batchmate.training.generate.teacher import DEFAULT_OPTIONS, Effort, Teacher
+from batchmate.training.generate.teacher import DEFAULT_OPTIONS, Effort, Teacher, UciTeacher
 
 MAX_FAILURES_IN_A_ROW = 4
 
 
 @dataclass(frozen=True)
 class Recipe:
-    engine: EngineSpec
+    engine: EngineSpec | Path  # a UCI engine, or a `.nnue` file
     effort: Effort = field(default_factory=Effort)
     seed: int = 0
     starts: Mapping[str, float] = field(default_factory=SHARES.copy)
@@ -37,10 +38,11 @@ class Recipe:
 
     def settings(self, teacher_name: str) -> dict[str, object]:
         """What decides the labels, but for the book. The engine's path may differ by machine."""
+        engine = self.engine if isinstance(self.engine, EngineSpec) else EngineSpec(())
         return {
             "teacher": teacher_name,
-            "arguments": self.engine.command[1:],
-            "options": dict(self.engine.options),
+            "arguments": engine.command[1:],
+            "options": dict(engine.options),
             **asdict(self.effort),
             "seed": self.seed,
             "starts": dict(self.starts),
@@ -49,8 +51,12 @@ class Recipe:
 
     @contextmanager
     def start_teacher(self) -> Iterator[Teacher]:
-        with closing(Teacher(self.engine, self.effort, self.timeout)) as teacher:
-            teacher.prepare(DEFAULT_OPTIONS)
+        with ExitStack() as stack:
+            if isinstance(self.engine, Path):
+                teacher: Teacher = NnueTeacher(self.engine, self.effort)
+            else:
+                teacher = engine = UciTeacher(self.engine, self.effort, self.timeout)
+                stack.enter_context(closing(engine)).prepare(DEFAULT_OPTIONS)
             if self.teacher_name not in (None, teacher.name):
                 raise JobError(f"a worker's teacher is {teacher.name}, not {self.teacher_name}")
             yield teacher
@@ -94,7 +100,7 @@ def play_games(recipe: Recipe, shard: int) -> Generator[list[Line], None, None]:
 
 def play_numbered_game(recipe: Recipe, teacher: Teacher, shard: int, number: int) -> list[Line]:
     random = Random(f"{recipe.seed}/{shard}/{number}")
-    teacher.new_game(seconds=teacher.seconds)
+    teacher.new_game(seconds=recipe.timeout)
     kinds = sorted(recipe.starts)
     (kind,) = random.choices(kinds, [recipe.starts[kind] for kind in kinds])
     start = choose_start(kind, teacher, recipe.book, random)

@@ -1,8 +1,8 @@
-"""A UCI engine as a source of labels."""
+"""What a source of labels must do, and a UCI engine as one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from batchmate.arena.child import EngineError
 from batchmate.arena.driver import Driver, EngineSpec, Info, Reply
@@ -13,6 +13,9 @@ from batchmate.data.chunks import MATE_SCORE
 MAX_MATE_PLIES = 246
 MAX_CENTIPAWNS = 30000  # Below every score that the format keeps for mates and tablebase wins.
 FEW_PIECES = 4
+# The teacher sees enough moves to avoid repeating, with the fifty-move counter started afresh.
+# Engines shrink scores as it rises, so a position would look worse the nearer it is to mate.
+REMEMBERED_PLIES = 8
 # One thread makes searches repeatable, and a small table is quick to clear between games.
 DEFAULT_OPTIONS = {"Threads": "1", "Hash": "2"}
 
@@ -28,7 +31,10 @@ class Effort:
     def limits(self, piece_count: int) -> str:
         if self.depth is None:
             return f"nodes {self.nodes}"
-        return f"depth {self.depth + (self.endgame_depth if piece_count <= FEW_PIECES else 0)}"
+        return f"depth {self.depth + self.extra_depth(piece_count)}"
+
+    def extra_depth(self, piece_count: int) -> int:
+        return self.endgame_depth if piece_count <= FEW_PIECES else 0
 
 
 class Label(NamedTuple):
@@ -36,13 +42,31 @@ class Label(NamedTuple):
     score: int  # the mover's, in the teacher's centipawns; mates as binpacks have them
 
 
-class Teacher(Driver):
+class Teacher(Protocol):
+    name: str
+
+    def new_game(self, *, seconds: float) -> None: ...
+
+    def label(self, game: Game, earlier: Sequence[Label]) -> Label:
+        """Search `game`'s last position. `earlier` are the labels that led to it."""
+
+    def glance(self, game: Game, moves: Sequence[str]) -> str:
+        """Return the best-looking of `moves`."""
+
+
+class UciTeacher(Driver):
     def __init__(self, spec: EngineSpec, effort: Effort, seconds: float) -> None:
         super().__init__(spec)
         self.effort, self.seconds = effort, seconds
 
-    def label(self, game: Game, position: str) -> Label:
-        """Search `game`'s last position, which `position` gives in UCI's words."""
+    def label(self, game: Game, earlier: Sequence[Label]) -> Label:
+        recent = earlier[len(earlier) - min(len(earlier), game.rule50, REMEMBERED_PLIES) :]
+        start = game.copy()
+        for _ in recent:
+            start.pop()
+        moves = " ".join([label.move for label in recent])
+        position = f"fen {start.fen().rsplit(' ', 2)[0]} 0 {game.ply // 2 + 1} moves {moves}"
+        position = position.removesuffix(" moves ")
         reply = self.search(position, self.effort.limits(game.piece_count), self.seconds)
         try:
             return Label(game.spell(reply.move), self._score(reply))
@@ -50,7 +74,7 @@ class Teacher(Driver):
             raise EngineError(f"{self.name} played an {error}") from None
 
     def glance(self, game: Game, moves: Sequence[str]) -> str:
-        """Return the best-looking of `moves`, or the first if the engine ignores `searchmoves`."""
+        """The first of `moves` will do, if the engine ignores `searchmoves`."""
         limits = f"depth 2 searchmoves {' '.join(moves)}"
         move = self.search(f"fen {game.fen()}", limits, self.seconds).move
         return move if move in moves else moves[0]
