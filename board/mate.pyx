@@ -12,16 +12,12 @@ from batchmate.board.position cimport (
     KING,
     KNIGHT,
     MAX_MOVES,
-    ORDINARY,
     PAWN,
     QUEEN,
     ROOK,
     attackers,
     diagonal_sliders,
     king_square,
-    move_kind,
-    move_origin,
-    move_target,
     occupied,
     play,
     straight_sliders,
@@ -40,7 +36,8 @@ cdef inline Bitboard screens(const Position* position, int king) noexcept nogil:
     return found
 
 
-cdef bint mates(const Position* position, Move move, int king) noexcept nogil:
+cdef bint mates(const Position* position, Move move) noexcept nogil:
+    cdef int king = king_square(position, position.mover ^ 1)
     cdef Position after = position[0]
     cdef Move replies[MAX_MOVES]
     cdef Bitboard flights
@@ -56,20 +53,22 @@ cdef bint mates(const Position* position, Move move, int king) noexcept nogil:
     return legal_moves(&after, replies) == 0
 
 
+cdef void map_checks(const Position* position, CheckMap* checks) noexcept nogil:
+    cdef int king = king_square(position, position.mover ^ 1)
+    checks.uncovering = screens(position, king)
+    checks.checks_from[PAWN] = ATTACKS.pawn[position.mover ^ 1][king]
+    checks.checks_from[KNIGHT] = ATTACKS.knight[king]
+    checks.checks_from[BISHOP] = bishop_attacks(king, occupied(position))
+    checks.checks_from[ROOK] = rook_attacks(king, occupied(position))
+    checks.checks_from[QUEEN] = checks.checks_from[BISHOP] | checks.checks_from[ROOK]
+    checks.checks_from[KING] = 0
+
+
 cdef int find_mate(const Position* position, const Move* moves, int count) noexcept nogil:
-    cdef int index, origin, king = king_square(position, position.mover ^ 1)
-    cdef Bitboard uncovering = screens(position, king)
-    cdef Bitboard checks_from[6]
-    checks_from[PAWN] = ATTACKS.pawn[position.mover ^ 1][king]
-    checks_from[KNIGHT] = ATTACKS.knight[king]
-    checks_from[BISHOP] = bishop_attacks(king, occupied(position))
-    checks_from[ROOK] = rook_attacks(king, occupied(position))
-    checks_from[QUEEN] = checks_from[BISHOP] | checks_from[ROOK]
-    checks_from[KING] = 0
+    cdef int index
+    cdef CheckMap checks
+    map_checks(position, &checks)
     for index in range(count):
-        origin = move_origin(moves[index])
-        if ((checks_from[position.type_on[origin]] >> move_target(moves[index])
-             | uncovering >> origin) & 1 or move_kind(moves[index]) != ORDINARY):
-            if mates(position, moves[index], king):
-                return index
+        if may_check(position, &checks, moves[index]) and mates(position, moves[index]):
+            return index
     return -1

@@ -1,5 +1,6 @@
 from batchmate.board.bitboards cimport (
     ATTACKS,
+    EVERY_SQUARE,
     FILE_A,
     FILE_H,
     RANK_1,
@@ -120,10 +121,11 @@ cdef bint can_castle(const Position* position, Move move) noexcept nogil:
     return True
 
 
-cdef inline Move* add_king_moves(const Position* position, Move* out, int king) noexcept nogil:
+cdef inline Move* add_king_moves(const Position* position, Move* out, int king,
+                                 Bitboard wanted) noexcept nogil:
     cdef Bitboard ours = position.by_color[position.mover]
-    cdef Bitboard targets = ATTACKS.king[king] & ~ours
-    cdef Bitboard rooks = 0 if position.checkers else position.castling & ours
+    cdef Bitboard targets = ATTACKS.king[king] & ~ours & wanted
+    cdef Bitboard rooks = 0 if position.checkers else position.castling & ours & wanted
     cdef int target
     while targets:
         target = pop_square(&targets)
@@ -146,13 +148,17 @@ cdef inline Move* add_en_passant(const Position* position, Move* out) noexcept n
 
 
 cdef int legal_moves(const Position* position, Move* moves) noexcept nogil:
+    return legal_moves_to(position, EVERY_SQUARE, moves)
+
+
+cdef int legal_moves_to(const Position* position, Bitboard wanted, Move* moves) noexcept nogil:
     cdef int king = king_square(position, position.mover), sniper
     cdef Bitboard ours = position.by_color[position.mover], checkers = position.checkers
-    cdef Bitboard free = ours, allowed = ~ours, snipers, shield, line
+    cdef Bitboard free = ours, allowed = wanted & ~ours, snipers, shield, line
     cdef Move* out = moves
     if not checkers & (checkers - 1):
         if checkers:
-            allowed = checkers | ATTACKS.between[king][lowest_square(checkers)]
+            allowed &= checkers | ATTACKS.between[king][lowest_square(checkers)]
         snipers = position.by_color[position.mover ^ 1] & (
             (ATTACKS.diagonal[king] | ATTACKS.antidiagonal[king]) & diagonal_sliders(position)
             | ATTACKS.straight[king] & straight_sliders(position))
@@ -166,7 +172,7 @@ cdef int legal_moves(const Position* position, Move* moves) noexcept nogil:
         out = add_piece_moves(position, out, free, allowed)
     if position.en_passant != NO_SQUARE:
         out = add_en_passant(position, out)
-    return <int>(add_king_moves(position, out, king) - moves)
+    return <int>(add_king_moves(position, out, king, wanted) - moves)
 
 
 cdef inline Bitboard pawn_targets(const Position* position, int origin) noexcept nogil:

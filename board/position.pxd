@@ -63,6 +63,9 @@ cdef const char* finish_setup(Position* position) noexcept nogil
 # `move` must be legal.
 cdef void play(Position* position, Move move) noexcept nogil
 
+# Hands the move to the other side, which the rules never do. The mover must not be in check.
+cdef void pass_turn(Position* position) noexcept nogil
+
 # How often the last of `length` positions, each one ply after the other, stood earlier.
 cdef int count_repetitions(const Position* line, int length) noexcept nogil
 

@@ -108,6 +108,12 @@ cdef void play(Position* position, Move move) noexcept nogil:
     position.checkers = checkers_of(position, us ^ 1)
 
 
+cdef void pass_turn(Position* position) noexcept nogil:
+    position.key ^= KEYS.black_moves ^ KEYS.en_passant[position.en_passant]
+    position.en_passant = position.passed_square = NO_SQUARE
+    position.mover ^= 1
+
+
 cdef void clear(Position* position) noexcept nogil:
     memset(position, 0, sizeof(Position))
     memset(position.type_on, EMPTY, 64)

@@ -41,7 +41,8 @@ class Equipment:
         changed = {name for name, value in settings.items() if self.settings.get(name) != value}
         new_network = not changed.isdisjoint(NETWORK_OPTIONS)
         evaluator = self._load(options) if new_network else self.evaluator
-        parameters = choose_parameters(evaluator.network.family, evaluator.network.metadata, chosen)
+        network, on_cpu = evaluator.network, evaluator.provider == "cpu"
+        parameters = choose_parameters(network.family, network.metadata, chosen, on_cpu=on_cpu)
         if not changed and parameters == self.parameters:
             return
         try:

@@ -23,6 +23,8 @@ from batchmate.search.tree cimport (
     best_child,
     cache_entry,
     children_of,
+    next_likeliest,
+    open_children,
     record_of,
     store_record,
 )
@@ -36,16 +38,45 @@ cdef enum:
 cdef float TABLE_WIN_VALUE = 0.999  # short of a mate, which says how long it takes
 
 
+cdef inline Step* locate(Tree* tree, Gathering* gathering, int index) noexcept nogil:
+    """Steps must be located in order."""
+    cdef Step* step = &gathering.steps[index]
+    if step.parent < 0:
+        step.node = &tree.root
+    else:
+        step.node = children_of(tree, gathering.steps[step.parent].node) + step.child
+    return step
+
+
 cdef void cancel_steps(Tree* tree, Gathering* gathering) noexcept nogil:
     cdef Step* step
     cdef int index
     for index in range(gathering.size):
-        step = &gathering.steps[index]
-        if step.parent < 0:
-            step.node = &tree.root
-        else:
-            step.node = children_of(tree, gathering.steps[step.parent].node) + step.child
+        step = locate(tree, gathering, index)
         step.node.in_flight -= step.visits
+
+
+cdef inline void favour(Tree* tree, Node* node, int number, float prior) noexcept nogil:
+    cdef const Record* record = record_of(tree, node)
+    cdef int index = 0, next_number = record.likeliest
+    cdef Node* child
+    if number >= record.count:
+        return
+    while next_number != number:
+        index, next_number = index + 1, next_likeliest(record, next_number)
+    if index < node.opened or open_children(tree, node, index + 1):
+        child = children_of(tree, node) + index
+        child.prior = max(child.prior, prior)
+
+
+cdef void follow_tips(Tree* tree, const Task* task, Gathering* gathering) noexcept nogil:
+    """This moves nodes, so it comes before the steps are located for their back-up."""
+    cdef Step* step
+    cdef int index
+    for index in range(gathering.size):
+        step = locate(tree, gathering, index)
+        if step.tip:
+            favour(tree, step.node, step.tip - 1, task.parameters.scout_prior)
 
 
 cdef inline void end_visits(Step* step, float value, float draw, float moves_left) noexcept nogil:
@@ -149,6 +180,8 @@ cdef int64_t back_up_steps(Tree* tree, const Task* task, Gathering* gathering) n
     cdef Step* parent
     cdef int64_t playouts = 0
     cdef int index, mate
+    if gathering.tips:
+        follow_tips(tree, task, gathering)
     cancel_steps(tree, gathering)
     for index in range(gathering.size - 1, -1, -1):
         step = &gathering.steps[index]

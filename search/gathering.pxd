@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from batchmate.board.position cimport MAX_MOVES, Move, Position
 from batchmate.search.ring cimport Link, Ring
+from batchmate.search.scout cimport Finding
 from batchmate.search.tree cimport NO_TABLE, Node, Record
 
 cdef enum:
@@ -26,6 +27,8 @@ cdef struct Parameters:  # described in parameters.py
     float moves_left_slope
     float moves_left_cap
     float probe_visits
+    float scout_effort
+    float scout_prior
     float batch_share
     float collision_share
 
@@ -65,6 +68,8 @@ cdef struct Step:
     int slot            # EVALUATED: its place in the batch
     Link cached
     float damping       # multiplies a leaf's value
+    int scouting        # INNER: how many positions the scout is to look at
+    uint16_t tip        # INNER: 1 plus the number of a move that it says gains, or 0
     uint16_t child      # its index among the parent's children
     Move move
     uint8_t depth
@@ -88,6 +93,8 @@ cdef struct Gathering:
     int64_t collisions
     Probe probes[MAX_PROBES]
     int probe_count
+    Finding* findings   # the search's
+    int tips            # steps that have one
     char* drafts
     size_t drafts_used
     Position* line      # the game's recent positions, then room for a path

@@ -10,12 +10,14 @@ from batchmate.search.gathering cimport (
     CACHED,
     DRAWN,
     EVALUATED,
+    INNER,
     LEAF,
     MATED,
     MAX_PROBES,
     WINNING,
     Step,
 )
+from batchmate.search.scout cimport explore, take_tip
 from batchmate.search.tree cimport (
     NO_TABLE,
     UNNAMED,
@@ -97,6 +99,20 @@ cdef inline void list_probe(Gathering* gathering, Step* step,
         gathering.probe_count += 1
 
 
+cdef inline void consult_scout(Gathering* gathering, Step* step,
+                               const Position* position) noexcept nogil:
+    cdef Move moves[MAX_MOVES]
+    cdef int number
+    if step.scouting and not position.checkers:
+        explore(gathering.findings, position, step.scouting)
+    cdef Move tip = take_tip(gathering.findings, position)
+    if tip:
+        for number in range(legal_moves(position, moves)):
+            if moves[number] == tip:
+                step.tip = number + 1
+                gathering.tips += 1
+
+
 cdef void examine_leaves(const Tree* tree, const Parameters* parameters, Gathering* gathering,
                          int first, Batch batch) noexcept nogil:
     cdef Position* path = &gathering.line[gathering.root_index]
@@ -115,7 +131,9 @@ cdef void examine_leaves(const Tree* tree, const Parameters* parameters, Gatheri
             play(&path[step.depth], step.move)
             if step.probe_pieces:
                 list_probe(gathering, step, &path[step.depth])
-        if step.kind == LEAF:
+        if step.kind == INNER and step.leads_to_leaf and parameters.scout_effort:
+            consult_scout(gathering, step, &path[step.depth])
+        elif step.kind == LEAF:
             examine(tree, parameters, gathering, step, batch)
 
 

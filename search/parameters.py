@@ -8,6 +8,9 @@ from batchmate.common.errors import OptionError
 FAMILIES = ("native", "lc0", "crazyara")
 BORROWED = {"trees": "native"}  # A tree model's file holds the values in which it differs.
 
+# On a CPU their evaluations are so slow that scouting is next to free.
+PLAY_ON_CPU = {"lc0": {"ScoutEffort": 64.0}, "crazyara": {"ScoutEffort": 64.0}}
+
 
 class Parameter(NamedTuple):
     name: str
@@ -63,6 +66,10 @@ PARAMETERS = (
               "The most that moves left can add to a value."),
     Parameter("ProbeVisits", "probe_visits", 1, 1e9, (8, 1, 1),
               "Visits that a position needs before the tablebases are asked about it."),
+    Parameter("ScoutEffort", "scout_effort", 0, 1000, (1, 0, 0),
+              "Positions searched for a forced gain of material, for each visit to the root."),
+    Parameter("ScoutPrior", "scout_prior", 0, 10, (1, 1, 1),
+              "The prior of a move that forces such a gain."),
     Parameter("BatchShare", "batch_share", 0.001, 1, (0.125, 0.125, 0.125),
               "A batch takes at most this many leaves for each playout so far."),
     Parameter("CollisionShare", "collision_share", 0, 4, (0.25, 0.25, 0.25),
@@ -74,12 +81,14 @@ PARAMETERS = (
 
 
 def choose_parameters(
-    family: str, metadata: Mapping[str, str], chosen: Mapping[str, float]
+    family: str, metadata: Mapping[str, str], chosen: Mapping[str, float], *, on_cpu: bool = False
 ) -> dict[str, float]:
     """By field: the user's choice, else the network file's, else the family's default."""
     values = {}
     for parameter in PARAMETERS:
         default = parameter.defaults[FAMILIES.index(BORROWED.get(family, family))]
+        if on_cpu:
+            default = PLAY_ON_CPU.get(family, {}).get(parameter.name, default)
         value = chosen.get(parameter.name, metadata.get(f"search.{parameter.name}", default))
         values[parameter.field] = parameter.parse(value)
     return values

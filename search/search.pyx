@@ -22,6 +22,7 @@ from batchmate.search.backup cimport back_up_steps, cancel_steps
 from batchmate.search.gathering cimport Gathering, Parameters, Step, Task
 from batchmate.search.leaves cimport examine_leaves, read_leaves
 from batchmate.search.root cimport Standing, advance_root, open_root, principal_variation, standing
+from batchmate.search.scout cimport FINDINGS, Finding
 from batchmate.search.selection cimport select_leaves
 from batchmate.search.tree cimport (
     MAX_DEPTH,
@@ -90,6 +91,7 @@ cdef class Search:
 
     cdef Tree tree
     cdef Task task
+    cdef Finding findings[FINDINGS]
     cdef object memory, probe
     cdef dict workspaces
     cdef Gathering* pending  # the batches in flight, newest first
@@ -187,6 +189,7 @@ cdef class Search:
         self.halted = self.finished = False
         self.playouts = self.deepest = 0
         self.task.horizon = MAX_DEPTH
+        memset(self.findings, 0, sizeof(self.findings))
         self.protect_batches()
         self.try_root()
         if self.has_move:
@@ -252,7 +255,8 @@ cdef class Search:
 
     cdef void enlist(self, Gathering* gathering) noexcept nogil:
         gathering.size = gathering.evaluated = gathering.deepest = gathering.drafts_used = 0
-        gathering.playouts = gathering.collisions = gathering.probe_count = 0
+        gathering.playouts = gathering.collisions = gathering.probe_count = gathering.tips = 0
+        gathering.findings = self.findings
         gathering.began_at, gathering.pending = self.tree.ring.head, True
         gathering.next_pending, self.pending = self.pending, gathering
         self.protect_batches()

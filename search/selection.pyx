@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint16_t
 from libc.stdlib cimport abs
 from libc.string cimport memset
 
+from batchmate.board.bitboards cimport highest_square
 from batchmate.board.position cimport MAX_MOVES
 from batchmate.board.prefetch cimport prefetch
 from batchmate.search.gathering cimport (
@@ -32,6 +33,8 @@ from batchmate.search.tree cimport (
 cdef double MOVES_LEFT_THRESHOLD = 0.8
 # A mate that is too slow is a good lead, but must not hold on to every visit.
 cdef double SLOW_MATE_WEIGHT = 0.1
+# In positions. Fewer find only what the network sees, and more would hold the batch up too long.
+cdef double LEAST_SCOUTED = 64, MOST_SCOUTED = 200_000
 
 # A child's score is `value + bonus / load`.
 cdef struct Candidate:
@@ -163,6 +166,18 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
     return opened
 
 
+cdef inline int scouting_due(const Parameters* parameters, const Node* node, int depth,
+                             int visits) noexcept nogil:
+    """A node is scouted when its visits reach a power of four, and most of all near the root."""
+    cdef int64_t before = node.visits + node.in_flight
+    cdef int64_t reached = <int64_t>1 << (highest_square(before + visits | 1) & ~1)
+    cdef double positions
+    if reached <= before:
+        return 0
+    positions = reached * parameters.scout_effort / ((1 + depth) * (1 + depth))
+    return <int>min(positions, MOST_SCOUTED) if positions >= LEAST_SCOUTED else 0
+
+
 cdef inline int classify(Descent* descent, Node* node, int depth) noexcept nogil:
     if depth and is_settled(descent.task, node, depth):
         return SETTLED
@@ -214,6 +229,7 @@ cdef int visit(Descent* descent, Node* node, int parent, int child, int depth,
         if node.verdict == UNASKED and node.visits >= descent.task.parameters.probe_visits:
             step.probe_pieces = descent.task.table_pieces
         visits = visit_children(descent, node, index, depth, visits)
+        step.scouting = scouting_due(&descent.task.parameters, node, depth, visits)
     else:
         # Where the result is known, every visit counts. An evaluation serves just one.
         playouts = 0 if step.kind == COLLISION else visits
