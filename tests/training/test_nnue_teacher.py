@@ -93,6 +93,14 @@ def test_labels_are_near_a_deep_search_and_repeat(cli, nnue, stockfish, tmp_path
     assert sorted(errors)[len(errors) // 2] < 60 and sum(agreed) > 0.45 * len(agreed)
 
 
+def test_games_from_one_book_position_seldom_repeat(cli, nnue, tmp_path):
+    (tmp_path / "book.epd").write_text(chess.Board().epd())
+    book = ("--book", tmp_path / "book.epd", "--starts", "opening=1", "--positions", 10_000)
+    cli("generate", "--engine", nnue, *book, "--output", tmp_path / "out")
+    entries = entries_of(*tmp_path.glob("out/*.binpack"))
+    assert len({entry[0].rsplit(" ", 2)[0] for entry in entries}) > 9600
+
+
 @pytest.mark.parametrize(
     ("length", "flags", "message"),
     [

@@ -19,6 +19,7 @@ MATING_MATERIAL = {
     "Q": 2, "R": 4, "BB": 2, "BN": 2, "P": 5, "Qr": 2, "Qp": 1, "Qb": 0.5, "Qn": 0.5, "Rp": 1,
     "RR": 0.5, "QQ": 0.5, "QR": 0.5, "PP": 1, "BP": 1, "NP": 1, "PPp": 2, "RPr": 2,
 }  # fmt: skip
+LOOSE_PLIES, LOOSE_CHOICES = 4, 4
 ENDGAME_PIECES = "RRRRBBBNNNQQ"
 ENDGAME_PLY = 100  # A made-up ending is no opening, which is what a low ply would say to filters.
 
@@ -65,10 +66,14 @@ def play_at_random(game: Game, plies: int, random: Random) -> str:
 
 
 def play_plausibly(game: Game, plies: int, teacher: Teacher, random: Random) -> str:
-    """Play the best of a random half of the moves, which gives openings like people's."""
-    for _ in range(plies):
+    """Play the best of a random half of the moves, which gives openings like people's.
+
+    Such openings are few, and a teacher answers each with the same game, so looser plies follow.
+    """
+    for ply in range(plies + LOOSE_PLIES):
         if moves := game.legal_moves():
-            offered = random.sample(moves, (len(moves) + 1) // 2)
+            half = (len(moves) + 1) // 2
+            offered = random.sample(moves, half if ply < plies else min(half, LOOSE_CHOICES))
             # Forgetting to take back would decide the game before it starts.
             offered += [move for move in moves if game.is_capture(move) and move not in offered]
             game.push(teacher.glance(game, offered))
