@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from batchmate.engine.limits import Limits
 
-MOVES_TO_PLAN_FOR = 20  # fewer than a game has left, as early stops give much of the time back
-INCREMENT_SHARE = 0.75  # the rest builds a reserve
+MOVES_TO_PLAN_FOR = 14  # fewer than a game has left, as early stops give much of the time back
 MAX_CLOCK_SHARE = 0.3
 LAST_MOVE_CLOCK_SHARE = 0.8  # when the clock is about to be refilled
 DOUBT_EXTENSION = 2.0
@@ -59,7 +58,7 @@ def _plan_clock(limits: Limits, white: bool, overhead: float) -> Budget:
     moves = min(max(limits.moves_to_go or 0, 0) or MOVES_TO_PLAN_FOR, MOVES_TO_PLAN_FOR)
     usable = max(clock - overhead, 0)
     most = usable * max(MAX_CLOCK_SHARE, LAST_MOVE_CLOCK_SHARE / moves)
-    target = min(usable / moves + INCREMENT_SHARE * increment, most)
+    target = min(usable / moves + increment, most)
     deadline = min(DOUBT_EXTENSION * target, most)
     wait = EMPTY_CLOCK_WAIT if clock <= EMPTY_CLOCK else EVALUATION_CLOCK_SHARE * clock
     return Budget(target, deadline, max(deadline, wait))
