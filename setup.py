@@ -70,7 +70,7 @@ setup(
     package_dir={name: root.as_posix() for name, root in ROOTS.items()},
     package_data={
         "": ["*.pyi", "py.typed"],
-        "batchmate.model": ["*.onnx", "*.md"],
+        "batchmate.model": ["*.onnx", "earlier/*.onnx", "*.md"],
         "batchmate.arena.analysis.page": ["report.*"],
     },
     include_package_data=False,

@@ -20,7 +20,7 @@ from batchmate.training.generate.teacher import Effort, Label
 from benchmarks.tune import DECIDED, LAST_PLY, Side, openings
 
 REFERENCE_NODES = 80_000
-TIMED_SECONDS = 6
+TIMED_POSITIONS = 10_000
 
 
 def open_positions() -> Iterator[Game]:
@@ -42,15 +42,10 @@ def labels(recipe: Recipe, games: list[Game]) -> list[Label]:
 
 
 def labels_a_second(recipe: Recipe) -> float:
-    """Of a shard that is large enough for the teacher's start to matter little."""
-    size = 2000
     with tempfile.TemporaryDirectory() as folder:
-        while True:
-            began = time.perf_counter()
-            write_shard(recipe, 0, size, Path(folder, f"{size}.binpack"), {})
-            if (seconds := time.perf_counter() - began) > TIMED_SECONDS / 2:
-                return size / seconds
-            size = int(size * TIMED_SECONDS / seconds)
+        began = time.perf_counter()
+        write_shard(recipe, 0, TIMED_POSITIONS, Path(folder, "shard.binpack"), {})
+        return TIMED_POSITIONS / (time.perf_counter() - began)
 
 
 def main() -> None:

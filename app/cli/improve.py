@@ -113,7 +113,8 @@ def improve(
 
     sets = [DataSet.parse(text) for text in data or ()]
     note_guessed_units(sets, "see ,unit=")
-    inputs = loop.Inputs(network_path(init), sets, options["books"])
+    start = network_path(init, None if force else output, plan.architecture)
+    inputs = loop.Inputs(start, sets, options["books"])
     with stage_bars() as advance:
         figures = loop.improve(output, inputs, plan, play, hardware, course, advance)
     show(figures, as_json=as_json)

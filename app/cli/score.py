@@ -75,6 +75,7 @@ def score(
     from batchmate.data.scoring.score import score as score_data
     from batchmate.data.scoring.settings import Settings, scale_of
     from batchmate.data.sets import DataSet, as_data_sets
+    from batchmate.model.built_in import begun_with
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import load_network
     from batchmate.training.cluster.pools import open_pool
@@ -82,6 +83,7 @@ def score(
     if workers and cluster is None:
         raise OptionError("--workers goes with --cluster; on one machine, give --threads")
     sets = as_data_sets(map(DataSet.parse, data))
+    model = model or begun_with(None if force else output)
     losses = Losses()
     with ExitStack() as stack:
         request = Request(model, provider, precision, batch_size, threads)

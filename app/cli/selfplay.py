@@ -88,10 +88,12 @@ def selfplay(
     as_json: Json = False,
 ) -> None:
     """Make training data from a network's games against itself. The same command goes on."""
+    from batchmate.model.built_in import begun_with
     from batchmate.training.selfplay import job
 
+    options = options_of(context) | {"model": model or begun_with(None if force else output)}
     with progress_bar("playing") as advance:
-        figures = job.selfplay(**options_of(context), progress=advance)
+        figures = job.selfplay(**options, progress=advance)
     show(figures, as_json=as_json)
 
 

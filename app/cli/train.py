@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
-from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +14,14 @@ from typer.core import TyperCommand
 
 from batchmate.cli.shared import Cluster, Force, Json, Seed, SkipBadChunks, Threads, notify, show
 from batchmate.common.errors import BatchmateError, OptionError
-from batchmate.training.settings import BUILT_IN, Options, Settings, parse_architecture
+from batchmate.model.built_in import DEFAULT, begun_with, of_architecture
+from batchmate.training.settings import (
+    BUILT_IN,
+    Options,
+    Settings,
+    architecture_name,
+    parse_architecture,
+)
 from batchmate.training.trees.settings import KINDS, TreeSettings
 
 if TYPE_CHECKING:
@@ -204,7 +210,7 @@ def train(
     sources = Sources(
         [DataSet.parse(text) for text in data],
         [DataSet.parse(text) for text in validation_data or ()],
-        network_path(init),
+        network_path(init, None if force else output, architecture),
     )
     if not unit:
         note_guessed_units([*sources.training, *sources.validation], "see --unit")
@@ -304,10 +310,14 @@ def in_brief(figures: dict[str, Any]) -> dict[str, Any]:
     return brief
 
 
-def network_path(text: str | None) -> Path | None:
-    if text == BUILT_IN:
-        return Path(str(resources.files("batchmate.model")), "default.onnx")
-    return None if text is None else Path(text)
+def network_path(
+    text: str | None, resumed: Path | None = None, architecture: str | None = None
+) -> Path | None:
+    """A job on `resumed`, or an `architecture`, may call for an earlier built-in network."""
+    if text != BUILT_IN:
+        return None if text is None else Path(text)
+    usual = of_architecture(architecture_name(architecture)) if architecture else DEFAULT
+    return begun_with(resumed) or usual
 
 
 def parse_parameter(text: str) -> tuple[str, str]:
