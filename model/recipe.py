@@ -28,7 +28,7 @@ SETS = {
 MATING = "--positions 100000 --depth 5 --endgame-depth 2 --seed 22 --starts mating=1"
 TRAINING = "--policy-weight 0.05 --batch-size 16384 --shuffle-buffer 8000000 --device cpu"
 # Each stage's weights for the sets, and its settings.
-STAGES = {
+STAGES: dict[str, tuple[dict[str, float], str]] = {
     "first": (
         {"general": 60, "own": 64},
         "--architecture native-512x64 --steps 7000 --learning-rate 0.008 --weight-decay 0.02",

@@ -91,7 +91,8 @@ def selfplay(
     from batchmate.model.built_in import begun_with
     from batchmate.training.selfplay import job
 
-    options = options_of(context) | {"model": model or begun_with(None if force else output)}
+    options = options_of(context)
+    options["model"] = model or begun_with(None if force else output)
     with progress_bar("playing") as advance:
         figures = job.selfplay(**options, progress=advance)
     show(figures, as_json=as_json)
