@@ -170,7 +170,8 @@ def test_other_families(tmp_path, shared, family):
 
 def test_noise_and_temperature_each_make_games_differ(tmp_path):
     assert play(tmp_path / "neither", noise=0, temperature=0)["duplicate_games"] == 5
-    assert play(tmp_path / "noise", temperature=0)["duplicate_games"] <= 1
+    # With so few nodes, the usual share of noise seldom outweighs the first moves' priors.
+    assert play(tmp_path / "noise", noise=0.75, temperature=0)["duplicate_games"] <= 1
     assert play(tmp_path / "temperature", noise=0)["duplicate_games"] <= 1
 
 

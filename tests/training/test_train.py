@@ -247,7 +247,7 @@ def test_an_export_that_disagrees_is_not_written(sets, tmp_path, monkeypatch):
 def test_the_plain_forms_run_in_mixed_precision(sets, monkeypatch):
     """CUDA's path, as near as a CPU can come to it."""
     settings = Settings(score_scale=200.0, validation_size=64)
-    network = export.new_network("native-256")
+    network = export.new_network(load_network(None).metadata[export.ARCHITECTURE_KEY])
     export.load_weights(network, load_network(None).path)
     records = loader.validation_records([DataSet(sets["b"])], settings)
     sample = loader.Sampler(network, settings)(records)
