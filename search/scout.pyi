@@ -1,1 +1,1 @@
-# Only Cython code uses this module: its interface is root.pxd.
+# Only Cython code uses this module: its interface is scout.pxd.
