@@ -1,20 +1,7 @@
-from batchmate.board.bitboards cimport (
-    ATTACKS,
-    Bitboard,
-    bishop_attacks,
-    bit,
-    pop_square,
-    rook_attacks,
-)
+from batchmate.board.bitboards cimport ATTACKS, Bitboard, bit, pop_square
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.position cimport (
-    BISHOP,
-    KING,
-    KNIGHT,
     MAX_MOVES,
-    PAWN,
-    QUEEN,
-    ROOK,
     attackers,
     diagonal_sliders,
     king_square,
@@ -56,12 +43,7 @@ cdef bint mates(const Position* position, Move move) noexcept nogil:
 cdef void map_checks(const Position* position, CheckMap* checks) noexcept nogil:
     cdef int king = king_square(position, position.mover ^ 1)
     checks.uncovering = screens(position, king)
-    checks.checks_from[PAWN] = ATTACKS.pawn[position.mover ^ 1][king]
-    checks.checks_from[KNIGHT] = ATTACKS.knight[king]
-    checks.checks_from[BISHOP] = bishop_attacks(king, occupied(position))
-    checks.checks_from[ROOK] = rook_attacks(king, occupied(position))
-    checks.checks_from[QUEEN] = checks.checks_from[BISHOP] | checks.checks_from[ROOK]
-    checks.checks_from[KING] = 0
+    find_checking_squares(position, position.mover, king, checks.checks_from)
 
 
 cdef int find_mate(const Position* position, const Move* moves, int count) noexcept nogil:

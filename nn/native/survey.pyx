@@ -7,13 +7,12 @@ from batchmate.board.bitboards cimport (
     FILE_H,
     WHITE,
     all_pawn_attacks,
-    bishop_attacks,
     bit,
     count_squares,
     forward,
     pop_square,
-    rook_attacks,
 )
+from batchmate.board.mate cimport find_checking_squares
 from batchmate.board.position cimport (
     BISHOP,
     KING,
@@ -38,7 +37,8 @@ cdef void take_survey(const Position* position, Survey* survey) noexcept nogil:
         map_attacks(position, color, &survey.sides[color], reach)
     for color in range(2):
         map_outbids(&survey.sides[color], &survey.sides[color ^ 1])
-        map_checks(position, color, survey)
+        find_checking_squares(position, color, survey.sides[color ^ 1].king,
+                              survey.sides[color].checks)
         find_shields(position, color, &survey.sides[color])
         measure_mobility(position, color, survey, reach)
         survey.passed |= passed_pawns(position, color)
@@ -75,16 +75,6 @@ cdef inline void map_outbids(Side* side, const Side* enemy) noexcept nogil:
     side.outbid[ROOK] = enemy.attacks_by[PAWN] | enemy.attacks_by[KNIGHT] | enemy.attacks_by[BISHOP]
     side.outbid[QUEEN] = side.outbid[ROOK] | enemy.attacks_by[ROOK]
     side.outbid[KING] = enemy.attacks
-
-
-cdef inline void map_checks(const Position* position, int color, Survey* survey) noexcept nogil:
-    cdef Bitboard* checks = survey.sides[color].checks
-    cdef int king = survey.sides[color ^ 1].king
-    checks[PAWN] = ATTACKS.pawn[color ^ 1][king]
-    checks[KNIGHT] = ATTACKS.knight[king]
-    checks[BISHOP] = bishop_attacks(king, occupied(position))
-    checks[ROOK] = rook_attacks(king, occupied(position))
-    checks[QUEEN] = checks[BISHOP] | checks[ROOK]
 
 
 cdef inline void find_shields(const Position* position, int color, Side* side) noexcept nogil:

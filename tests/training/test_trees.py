@@ -87,6 +87,7 @@ def test_it_beats_material_on_held_out_games_and_the_engine_plays_with_it(train,
     with batchmate.Evaluator(figures["model"]) as evaluator:
         assert evaluator.network.family == "trees"
         assert evaluator.network.metadata["search.CPuct"] == "3.0"
+        assert evaluator.network.metadata["search.PolicyTemperature"] == "1"
         policy = evaluator.evaluate(QUEEN_HANGS).policy
     assert policy[chess.Move.from_uci("c1g5")] > 0.5
     assert policy[chess.Move.from_uci("f1a6")] < policy[chess.Move.from_uci("f1e2")] / 4

@@ -27,8 +27,8 @@ TREES_KEY = "batchmate.trees"
 GAINS_KEY = "batchmate.gains"
 TOLERANCE = 1e-4
 # Where the search differs from a native network's. This prior is level over all quiet moves, so it
-# needs no flattening at the root.
-SEARCH = {"RootTemperature": "1"}
+# needs no flattening.
+SEARCH = {"PolicyTemperature": "1", "RootTemperature": "1"}
 
 
 class TreeModel(NamedTuple):
