@@ -27,6 +27,10 @@ class Signature:
     wide_kernel_weights: int = 0  # those in 3x3 convolutions of 48 channels or more
     has_weights_elsewhere: bool = False  # in files beside the model's own
 
+    @property
+    def has_wide_tower(self) -> bool:
+        return self.wide_kernel_weights > self.weight_count / 10
+
     def output(self, name: str, *widths: int) -> Tensor | None:
         """The output of that name, if there is one. It must be [batch, one of `widths`]."""
         tensor = next((tensor for tensor in self.outputs if tensor.name == name), None)

@@ -1,5 +1,6 @@
 """Replaces nodes of an existing ONNX model."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +26,8 @@ class Rewriter:
                 self.readers[name].append(node)
         self._weights = {weight.name: weight for weight in model.graph.initializer}
         self._written: list[onnx.NodeProto] = []
+        # A model may be rewritten more than once.
+        self._taken = {*self._weights, *(name for node in self.nodes for name in node.output)}
 
     def is_weight(self, name: str) -> bool:
         return name in self._weights
@@ -39,10 +42,13 @@ class Rewriter:
         to_name: str = "",
         **attributes: Any,
     ) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        name = to_name or f"rewritten/{operator}{len(self._written)}"
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        name = to_name or self._new_name(operator)
         self._written.append(helper.make_node(operator, names, [name], **attributes))
         return name
+
+    def reshape(self, name: str, *shape: int) -> str:
+        return self.node("Reshape", name, np.array(shape, np.int64))
 
     def rewrite(self, replace: Callable[[onnx.NodeProto], bool]) -> onnx.ModelProto:
         """`replace` is given each node in order, and says whether it has written a substitute.
@@ -63,9 +69,15 @@ class Rewriter:
         graph.CopyFrom(helper.make_graph(nodes[::-1], graph.name, inputs, graph.output, kept))
         return self.model
 
-    def _constant(self, values: NDArray[Any] | np.generic) -> str:
-        name = f"rewritten/weight{len(self._weights)}"
+    def constant(self, values: NDArray[Any] | np.generic) -> str:
+        name = self._new_name("weight")
         self._weights[name] = numpy_helper.from_array(np.asarray(values), name)
+        return name
+
+    def _new_name(self, kind: str) -> str:
+        names = (f"rewritten/{kind}{number}" for number in itertools.count(len(self._taken)))
+        name = next(name for name in names if name not in self._taken)
+        self._taken.add(name)
         return name
 
 

@@ -17,6 +17,7 @@ from batchmate.nn.network import Network
 from batchmate.nn.precision import parse_model
 from batchmate.nn.providers.cpu_session import open_cpu_session, simplified
 from batchmate.nn.rewriting import Rewriter
+from batchmate.nn.square_major import SquareMajor
 
 POSITIONS = 2000
 LEAST_POSITIONS = 20
@@ -49,6 +50,8 @@ def quantize(network: Network, games: Sequence[Game] | None = None) -> tuple[byt
     with threadpool_limits(1):  # On a busy machine, NumPy's threads spend their time waiting.
         statistics = calibrate(network, graph.model, layers, [LATE_POSITION, *seen, *bare])
         model = IntegerGraph(graph, layers, statistics).build()
+    if network.signature.has_wide_tower:
+        model = SquareMajor(model).rewrite()
     rounded = open_cpu_session(network, model.SerializeToString())
     accuracy = compare(ask(exact, unseen), ask(rounded, unseen))
     onnx.helper.set_model_props(model, {**network.metadata, ACCURACY_KEY: str(accuracy)})

@@ -23,6 +23,7 @@ from batchmate.nn.signature import read_signature
 LEAST_WINOGRAD_BATCH = 8
 MAX_WINOGRAD_WEIGHTS = 250e6
 LEAST_WEIGHTS_KEPT_APART = 100e6
+FORM_VERSION = 2  # Raising the whole cache's version would discard TensorRT's engines too.
 
 
 def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
@@ -57,10 +58,10 @@ def _choose_form(
     if wanted == "fp16":
         return wanted, in_fp16(network)
     if wanted == "int8":
-        name = cache.key(network.digest, "int8")
+        name = cache.key(network.digest, "int8", FORM_VERSION)
         return wanted, cache.cached_model(name, lambda: _quantized(network, report))
     if batch_size >= LEAST_WINOGRAD_BATCH and _suits_winograd(network):
-        name = cache.key(network.digest, "winograd")
+        name = cache.key(network.digest, "winograd", FORM_VERSION)
         return stored, cache.cached_model(name, lambda: _in_winograd_form(network, report))
     if network.signature.weight_count > LEAST_WEIGHTS_KEPT_APART:
         return stored, _with_weights_apart(network)
@@ -104,15 +105,16 @@ def _quantized(network: Network, report: Report) -> bytes:
 
 
 def _suits_winograd(network: Network) -> bool:
-    total, in_kernels = network.signature.weight_count, network.signature.wide_kernel_weights
-    return in_kernels > total / 10 and total + 3 * in_kernels < MAX_WINOGRAD_WEIGHTS
+    signature = network.signature
+    weights = signature.weight_count + 3 * signature.wide_kernel_weights
+    return signature.has_wide_tower and weights < MAX_WINOGRAD_WEIGHTS
 
 
 def _in_winograd_form(network: Network, report: Report) -> bytes:
     from batchmate.nn.precision import parse_model
-    from batchmate.nn.winograd import Winograd
+    from batchmate.nn.square_major import SquareMajor
 
-    content: bytes = Winograd(parse_model(simplified(network))).rewrite().SerializeToString()
+    content: bytes = SquareMajor(parse_model(simplified(network))).rewrite().SerializeToString()
     try:
         SelfCheck(network).prove(open_cpu_session(network, content), "fp32", [1])
     except ModelError as error:
