@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("openings")
     parser.add_argument("--milliseconds", type=int, nargs="+", default=[5, 15, 45, 135])
-    parser.add_argument("--nodes", type=int, default=1500, help="Stockfish's")
+    parser.add_argument("--nodes", type=int, default=5000, help="Stockfish's")
     parser.add_argument("--games", type=int, default=80)
     parser.add_argument("--concurrency", type=int, default=2)
     parser.add_argument("--plot", type=Path, default=Path("strength.png"))
