@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-LAYERS := common board nn search engine uci arena data training model
+LAYERS := common board nn search engine uci arena data cluster training model
 DEV := .[dev,train,cluster]
 CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # cython-lint looks for pycodestyle on the PATH.
@@ -25,9 +25,9 @@ test-gpu: build $(VENV)/.installed-dev
 
 # Fuzzes and tests a second build, with bounds checks and AddressSanitizer. Needs Linux and GCC.
 FUZZ_SECONDS ?= 60
-CYTHON_TESTS := tests/board tests/search tests/data $(addprefix tests/nn/test_,lc0_inputs.py \
+CYTHON_TESTS := tests/board tests/search tests/data $(addprefix tests/nn/families/test_,lc0_inputs.py \
 	crazyara.py native_features.py native_lookups.py tree_features.py) \
-	tests/training/test_tables.py tests/training/test_nnue_teacher.py
+	tests/training/networks/test_tables.py tests/training/generate/test_nnue_teacher.py
 SANITIZED := LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
 	ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH="$(CURDIR)/build/sanitize/lib"
 sanitize: $(VENV)/.installed-dev

@@ -13,7 +13,19 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-LAYERS = ("common", "board", "nn", "search", "engine", "uci", "arena", "data", "training", "model")
+LAYERS = (
+    "common",
+    "board",
+    "nn",
+    "search",
+    "engine",
+    "uci",
+    "arena",
+    "data",
+    "cluster",
+    "training",
+    "model",
+)
 ROOTS = {"batchmate": Path("app")} | {f"batchmate.{layer}": Path(layer) for layer in LAYERS}
 PACKAGES = {
     ".".join([name, *marker.parent.relative_to(root).parts]): marker.parent

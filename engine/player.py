@@ -11,7 +11,6 @@ from batchmate.common.errors import DataError, PositionError
 from batchmate.engine import clock
 from batchmate.engine.book import book_move
 from batchmate.engine.choice import emergency_line, sample_line
-from batchmate.engine.equipment import Equipment
 from batchmate.engine.handicap import handicap_for
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
@@ -23,8 +22,9 @@ from batchmate.engine.report import (
     playouts_for_depth,
     variation,
 )
+from batchmate.engine.resources import Equipment
+from batchmate.engine.search_run import STOP_GRACE, Thinking, moment
 from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
-from batchmate.engine.thinking import STOP_GRACE, Thinking, moment
 
 # `go mate N` gives up at this depth plus N.
 MATE_SEARCH_DEPTH = 22

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from batchmate.nn.encoding.slots import clear
 from batchmate.nn.session import Session
-from batchmate.nn.slots import clear
 from batchmate.search.search import Search
 
 # A thread that is stuck in a batch is left behind, rather than waited for.

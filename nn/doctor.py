@@ -10,14 +10,14 @@ from importlib import metadata
 import onnxruntime
 
 from batchmate.common.errors import ModelError
-from batchmate.nn.answers import batch_seconds
-from batchmate.nn.lc0.random_network import random_network
+from batchmate.nn.evaluate_games import batch_seconds
+from batchmate.nn.families.lc0.random_network import random_network
 from batchmate.nn.network import Network, cause, load_network
-from batchmate.nn.providers import driver, libraries
 from batchmate.nn.providers.backend import Report
 from batchmate.nn.providers.choice import GPU_PROVIDERS, open_backend
 from batchmate.nn.providers.gpu_session import padded_sizes
-from batchmate.nn.providers.requirements import NotInstalledError, install_command
+from batchmate.nn.providers.nvidia import driver, libraries
+from batchmate.nn.providers.nvidia.requirements import NotInstalledError, install_command
 from batchmate.nn.settings import Settings, check_settings
 
 TRIAL_SECONDS = 0.2

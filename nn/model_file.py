@@ -14,8 +14,8 @@ from google.protobuf.message import DecodeError, EncodeError
 
 from batchmate.common.errors import ModelError
 from batchmate.nn import cache
-from batchmate.nn.family import Signature, Tensor
-from batchmate.nn.signature import read_signature
+from batchmate.nn.families.family import Signature, Tensor
+from batchmate.nn.onnx.signature import read_signature
 
 MAX_BYTES = (2 << 30) - 1  # the most that one Protocol Buffers message can hold
 
@@ -82,7 +82,7 @@ def _unpack(content: bytes) -> bytes:
     if content.startswith(ONNX_MAGIC):
         read_signature(content)
         return _widened(content)
-    from batchmate.nn.lc0.convert import convert  # `onnx` is slow to import.
+    from batchmate.nn.families.lc0.convert import convert  # `onnx` is slow to import.
 
     model = convert(content)
     _check_length(model.ByteSize())
@@ -101,7 +101,7 @@ def _decompress(content: bytes) -> bytes:
 
 
 def _widened(content: bytes) -> bytes:
-    from batchmate.nn.precision import parse_model, widen
+    from batchmate.nn.onnx.precision import parse_model, widen
 
     return widen(parse_model(content)).SerializeToString()
 

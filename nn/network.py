@@ -9,17 +9,17 @@ from importlib import resources
 from pathlib import Path
 
 from batchmate.common.errors import ModelError
-from batchmate.nn.batch import Batch
-from batchmate.nn.crazyara.folder import choose_file
-from batchmate.nn.family import Encoding, Signature, Tensor
+from batchmate.nn.encoding.batch import Batch
+from batchmate.nn.families.crazyara.folder import choose_file
+from batchmate.nn.families.family import Encoding, Signature, Tensor
 from batchmate.nn.model_file import read_model
 
 # Each has `recognise(signature) -> Encoding | None`. The first to answer gets the file.
 FAMILIES = [
-    "batchmate.nn.native.family",
-    "batchmate.nn.trees.family",
-    "batchmate.nn.lc0.family",
-    "batchmate.nn.crazyara.family",
+    "batchmate.nn.families.native.family",
+    "batchmate.nn.families.trees.family",
+    "batchmate.nn.families.lc0.family",
+    "batchmate.nn.families.crazyara.family",
 ]
 
 

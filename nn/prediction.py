@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmate.board.game import Game
-from batchmate.nn.answers import ask
+from batchmate.nn.evaluate_games import ask
 from batchmate.nn.session import Session
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from batchmate.nn.batch import Batch
+from batchmate.nn.encoding.batch import Batch
 
 
 class Session(ABC):

@@ -1,7 +1,7 @@
 """The work on a batch's leaves that needs a board or the network, and no lock."""
 
 from batchmate.board.position cimport Position
-from batchmate.nn.batch cimport Batch
+from batchmate.nn.encoding.batch cimport Batch
 from batchmate.search.gathering cimport Gathering, Parameters
 from batchmate.search.tree cimport Tree
 

@@ -5,7 +5,7 @@ from batchmate.board.mate cimport find_mate
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.position cimport MAX_MOVES, Move, is_dead, occupied, play
 from batchmate.board.prefetch cimport prefetch
-from batchmate.nn.batch cimport Evaluation
+from batchmate.nn.encoding.batch cimport Evaluation
 from batchmate.search.gathering cimport (
     CACHED,
     DRAWN,

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Collection, Iterable
 
 from batchmate.board.game import Game
-from batchmate.nn.batch import Batch
+from batchmate.nn.encoding.batch import Batch
 from batchmate.search.results import Line
 
 class Search:

@@ -17,7 +17,7 @@ from batchmate.board.game cimport Game
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.notation cimport MAX_FEN_LENGTH, move_text, write_fen
 from batchmate.board.position cimport MAX_MOVES, Move, Position
-from batchmate.nn.batch cimport Batch
+from batchmate.nn.encoding.batch cimport Batch
 from batchmate.search.backup cimport back_up_steps, cancel_steps
 from batchmate.search.gathering cimport Gathering, Parameters, Step, Task
 from batchmate.search.leaves cimport examine_leaves, read_leaves

@@ -3,7 +3,7 @@
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from batchmate.board.position cimport Move
-from batchmate.nn.batch cimport Evaluation
+from batchmate.nn.encoding.batch cimport Evaluation
 from batchmate.search.ring cimport Link, Ring, address, age, is_alive
 
 cdef enum:

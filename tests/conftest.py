@@ -12,6 +12,7 @@ import pytest
 import batchmate  # noqa: F401  Turns ONNX Runtime's telemetry off before any test imports it.
 
 ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
 BATCHMATE = [sys.executable, "-m", "batchmate"]
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from batchmate.data.chunks import MATE_SCORE
-from batchmate.data.pgn_scores import HIGHEST_SCORE, LONGEST_MATE
+from batchmate.data.binpack.chunks import MATE_SCORE
+from batchmate.data.formats.pgn_scores import HIGHEST_SCORE, LONGEST_MATE
 
 # Log-odds up to KNEE are taken as they are. Past it they grow only as a logarithm, so that a queen
 # up still leaves room below certainty, and a search can tell won from more won.

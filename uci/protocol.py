@@ -17,7 +17,7 @@ from batchmate.uci.channel import Channel
 from batchmate.uci.parsing import Go, parse_go, parse_position, parse_setoption
 
 if TYPE_CHECKING:
-    from batchmate.engine.service import Service
+    from batchmate.engine.fail_safe import Service
 
 QUIT_WAIT = 1.0  # for a last `bestmove`; clients kill an engine two seconds after `quit`
 
@@ -32,7 +32,7 @@ class Protocol:
 
     @cached_property
     def _service(self) -> "Service":
-        from batchmate.engine.service import Service  # Too slow to come before `uciok`.
+        from batchmate.engine.fail_safe import Service  # Too slow to come before `uciok`.
 
         return Service(self._options, self._launch_model, self._channel.notify)
 
@@ -107,7 +107,7 @@ class Protocol:
         )
 
     def _name_build(self) -> None:
-        from batchmate.engine.build import build_fingerprint
+        from batchmate.engine.fingerprint import build_fingerprint
 
         self._channel.notify(f"build: {build_fingerprint()}")
 

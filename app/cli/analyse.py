@@ -47,7 +47,7 @@ def analyse(
 ) -> None:
     """Mark the mistakes in games, or count the positions of a test suite that are solved."""
     from batchmate.arena.analysis.run import Request, run_analysis
-    from batchmate.arena.driver import split_option
+    from batchmate.arena.client.driver import split_option
     from batchmate.engine.limits import Limits
 
     options = shared.engine_options(model, provider, precision, batch_size, threads)

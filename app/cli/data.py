@@ -10,7 +10,7 @@ import typer
 from batchmate.cli.shared import Force, Json, Seed, SkipBadChunks, notify, progress_bar, show
 
 if TYPE_CHECKING:
-    from batchmate.data.walk import Walk
+    from batchmate.data.tools.walk import Walk
 
 app = typer.Typer(
     name="data",
@@ -40,7 +40,7 @@ def convert(
     as_json: Json = False,
 ) -> None:
     """Convert between .binpack, .plain and .bin, or from PGN, by the files' extensions."""
-    from batchmate.data import copying
+    from batchmate.data.tools import copying
 
     with walking([source], "Converting", skip_bad_chunks, output, force) as walk:
         walk.missing_score = missing_score
@@ -51,7 +51,7 @@ def convert(
 @app.command(epilog="Example: batchmate data stats games.binpack more/")
 def stats(data: Data, skip_bad_chunks: SkipBadChunks = False, as_json: Json = False) -> None:
     """Show counts, results, and histograms of scores and pieces."""
-    from batchmate.data.stats import describe
+    from batchmate.data.tools.statistics import describe
 
     with walking(data, "Counting", skip_bad_chunks) as walk:
         figures = describe(walk)
@@ -71,10 +71,10 @@ def stats(data: Data, skip_bad_chunks: SkipBadChunks = False, as_json: Json = Fa
 @app.command(epilog="Example: batchmate data validate games.binpack.zst")
 def validate(data: Data, skip_bad_chunks: SkipBadChunks = False, as_json: Json = False) -> None:
     """Check every position and move, and any side file."""
-    from batchmate.data import stats
+    from batchmate.data.tools import statistics
 
     with walking(data, "Checking", skip_bad_chunks) as walk:
-        figures = stats.validate(walk)
+        figures = statistics.validate(walk)
     report(figures, walk, as_json=as_json)
 
 
@@ -88,7 +88,7 @@ def interleave(
     as_json: Json = False,
 ) -> None:
     """Merge the chunks of several files, keeping each file's order."""
-    from batchmate.data import copying
+    from batchmate.data.tools import copying
 
     with walking(data, "Interleaving", skip_bad_chunks, output, force) as walk:
         figures = copying.interleave(walk, output, seed)
@@ -105,7 +105,7 @@ def shuffle(
     as_json: Json = False,
 ) -> None:
     """Write all the chunks in a random order."""
-    from batchmate.data import copying
+    from batchmate.data.tools import copying
 
     with walking(data, "Shuffling", skip_bad_chunks, output, force) as walk:
         figures = copying.shuffle(walk, output, seed)
@@ -121,8 +121,8 @@ def walking(
     force: bool = False,
 ) -> Iterator["Walk"]:
     from batchmate.common.outputs import claim_output
-    from batchmate.data.sets import DataSet, as_data_sets
-    from batchmate.data.walk import Walk
+    from batchmate.data.files.sets import DataSet, as_data_sets
+    from batchmate.data.tools.walk import Walk
 
     sets = as_data_sets(map(DataSet.parse, data))
     inputs = [path for one in sets for path in one.files]

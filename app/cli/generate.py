@@ -55,8 +55,8 @@ def generate(
     as_json: Json = False,
 ) -> None:
     """Label positions with a teacher. The same command goes on after an interruption."""
-    from batchmate.arena.driver import EngineSpec
-    from batchmate.data.pgn_scores import CENTIPAWNS
+    from batchmate.arena.client.driver import EngineSpec
+    from batchmate.data.formats.pgn_scores import CENTIPAWNS
     from batchmate.training.generate import job
     from batchmate.training.generate.shards import Recipe
     from batchmate.training.generate.starts import SHARES, parse_shares

@@ -24,7 +24,7 @@ from batchmate.cli.shared import (
 from batchmate.cli.train import network_path, note_guessed_units, require_extra
 from batchmate.training.improve.settings import Course, Plan
 from batchmate.training.selfplay.settings import Hardware, Play
-from batchmate.training.settings import BUILT_IN
+from batchmate.training.trainer.settings import BUILT_IN
 
 app = typer.Typer()
 

@@ -83,14 +83,14 @@ def match(
     as_json: Json = False,
 ) -> None:
     """Play two UCI engines against each other, and rate the first."""
-    from batchmate.arena.driver import EngineSpec
-    from batchmate.arena.limits import Limit, TimeControl
-    from batchmate.arena.match import Match, play_match
+    from batchmate.arena.client.driver import EngineSpec
+    from batchmate.arena.client.limits import Limit, TimeControl
+    from batchmate.arena.match.engine_pair import Player
+    from batchmate.arena.match.referee import Rules
+    from batchmate.arena.match.run import Match, play_match
+    from batchmate.arena.match.standing import FAULT_KEYS, Standing
+    from batchmate.arena.match.statistics import Sprt
     from batchmate.arena.openings import OpeningPlan
-    from batchmate.arena.referee import Rules
-    from batchmate.arena.standing import FAULT_KEYS, Standing
-    from batchmate.arena.statistics import Sprt
-    from batchmate.arena.table import Player
 
     if tc is None and not (nodes or depth or movetime):
         tc = "10+0.1"

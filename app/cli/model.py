@@ -90,8 +90,8 @@ def quantize(
     """Write a network in int8, which is faster on a CPU, and report the accuracy lost."""
     from batchmate.cli.position_lines import read_games
     from batchmate.common.outputs import claim_output
-    from batchmate.nn.int8.quantize import quantize
     from batchmate.nn.network import blaming, load_network
+    from batchmate.nn.onnx.int8.quantize import quantize
 
     network, games = load_network(file), None
     if positions:

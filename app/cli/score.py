@@ -70,15 +70,15 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Judge a network against labelled data, and optionally rescore the data with it."""
-    from batchmate.data.losses import Losses
+    from batchmate.cluster.pools import open_pool
+    from batchmate.data.files.damage import Losses
+    from batchmate.data.files.sets import DataSet, as_data_sets
     from batchmate.data.scoring.remote import PoolScorer, Request
     from batchmate.data.scoring.score import score as score_data
     from batchmate.data.scoring.settings import Settings, scale_of
-    from batchmate.data.sets import DataSet, as_data_sets
     from batchmate.model.built_in import begun_with
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import load_network
-    from batchmate.training.cluster.pools import open_pool
 
     if workers and cluster is None:
         raise OptionError("--workers goes with --cluster; on one machine, give --threads")

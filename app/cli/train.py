@@ -15,7 +15,7 @@ from typer.core import TyperCommand
 from batchmate.cli.shared import Cluster, Force, Json, Seed, SkipBadChunks, Threads, notify, show
 from batchmate.common.errors import BatchmateError, OptionError
 from batchmate.model.built_in import DEFAULT, begun_with, of_architecture
-from batchmate.training.settings import (
+from batchmate.training.trainer.settings import (
     BUILT_IN,
     Options,
     Settings,
@@ -204,8 +204,8 @@ def train(
     )
     run = trainer_for(settings)
     from batchmate.data import DataSet
-    from batchmate.training.grid import name_of, search_grid
-    from batchmate.training.sources import Sources
+    from batchmate.training.trainer.grid import name_of, search_grid
+    from batchmate.training.trainer.sources import Sources
 
     sources = Sources(
         [DataSet.parse(text) for text in data],
@@ -273,7 +273,7 @@ def read_grid(
 
 
 def note_guessed_units(sets: Sequence["DataSet"], remedy: str) -> None:
-    from batchmate.data.chunks import USUAL_UNIT
+    from batchmate.data.binpack.chunks import USUAL_UNIT
 
     for each in sets:
         if None in each.units():
@@ -288,7 +288,7 @@ def require_extra(library: str = "torch") -> None:
 def trainer_for(settings: Settings | TreeSettings) -> Callable[..., dict[str, Any]]:
     if isinstance(settings, Settings):
         require_extra()
-        from batchmate.training.train import train
+        from batchmate.training.trainer.loop import train
 
         return train
     require_extra("xgboost")
@@ -299,7 +299,7 @@ def trainer_for(settings: Settings | TreeSettings) -> Callable[..., dict[str, An
 
 def in_brief(figures: dict[str, Any]) -> dict[str, Any]:
     """A line each for what JSON gives in full."""
-    from batchmate.training.grid import name_of
+    from batchmate.training.trainer.grid import name_of
 
     brief = dict(figures)
     if "importance" in figures:

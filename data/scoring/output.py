@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import JobError
 from batchmate.common.job import Job
-from batchmate.data.chunks import Chunk, Notes
-from batchmate.data.formats import WRITABLE, extension
+from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.files.side import side_path
+from batchmate.data.files.writing import ChunkWriter
+from batchmate.data.formats.extensions import WRITABLE, extension
 from batchmate.data.scoring.rewriter import with_scores
-from batchmate.data.side import side_path
-from batchmate.data.writing import ChunkWriter
 
 PARTS = ("data", "side", "scores")
 SCORE_TYPE = np.dtype("<i2")

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.job import Job, file_job, folder_job
-from batchmate.data.formats import READABLE, WRITABLE, extension, format_of
+from batchmate.data.files.sets import DataSet
+from batchmate.data.files.side import side_path
+from batchmate.data.formats.extensions import READABLE, WRITABLE, extension, format_of
 from batchmate.data.scoring.output import GrowingOutput, deliver, names_in_folder
 from batchmate.data.scoring.settings import Settings
 from batchmate.data.scoring.tally import Tally
 from batchmate.data.scoring.tasks import Place, Task
-from batchmate.data.sets import DataSet
-from batchmate.data.side import side_path
 
 CHECKPOINT_SECONDS = 1.0
 

@@ -1,6 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from batchmate.data.chunks import Chunk
+from batchmate.data.binpack.chunks import Chunk
 
 def with_scores(chunk: Chunk, scores: NDArray[np.int16]) -> bytes: ...

@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int16_t
 
-from batchmate.data.decoder cimport Decoder
-from batchmate.data.encoder cimport Encoder
-from batchmate.data.entry cimport Entry
+from batchmate.data.binpack.decoder cimport Decoder
+from batchmate.data.binpack.encoder cimport Encoder
+from batchmate.data.binpack.entry cimport Entry
 
 
 def with_scores(chunk, const int16_t[::1] scores):

@@ -6,13 +6,13 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from batchmate.common.errors import DataError
-from batchmate.data.chunks import OnDamage
+from batchmate.data.binpack.chunks import OnDamage
+from batchmate.data.files.sets import DataSet
 from batchmate.data.scoring.rescoring import open_rescoring
 from batchmate.data.scoring.sessions import Scorer, SessionScorer
 from batchmate.data.scoring.settings import Settings
 from batchmate.data.scoring.tally import Figures, Tally
 from batchmate.data.scoring.tasks import Place, Planner
-from batchmate.data.sets import DataSet
 from batchmate.nn.evaluator import Evaluator
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmate.common.errors import ModelError, OptionError
+from batchmate.data.files.side import is_positive
 from batchmate.data.scoring.slices import Slice
-from batchmate.data.side import is_positive
 from batchmate.nn.network import Network
 
 USUAL_SCALE = 200.0

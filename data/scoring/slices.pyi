@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from batchmate.data.chunks import Chunk
+from batchmate.data.binpack.chunks import Chunk
 from batchmate.nn.session import Session
 
 ROW: np.dtype[Any]

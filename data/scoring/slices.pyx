@@ -7,9 +7,9 @@ from libc.stdlib cimport abs
 from batchmate.board.bitboards cimport count_squares
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.position cimport MAX_MOVES, NO_MOVE, Move, occupied
-from batchmate.data.decoder cimport Decoder
-from batchmate.data.entry cimport SKIP_SCORE, Entry
-from batchmate.nn.batch cimport Batch, Evaluation
+from batchmate.data.binpack.decoder cimport Decoder
+from batchmate.data.binpack.entry cimport SKIP_SCORE, Entry
+from batchmate.nn.encoding.batch cimport Batch, Evaluation
 
 from dataclasses import replace
 

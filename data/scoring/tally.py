@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from batchmate.data.chunks import USUAL_UNIT
+from batchmate.data.binpack.chunks import USUAL_UNIT
+from batchmate.data.files.sets import DataSet
 from batchmate.data.scoring.settings import Floats, Settings
 from batchmate.data.scoring.tasks import Task
-from batchmate.data.sets import DataSet
 
 PHASES = ("opening", "middlegame", "endgame")
 PHASE_OF_PIECE_COUNT = np.array([2] * 13 + [1] * 12 + [0] * 8)

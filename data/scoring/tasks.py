@@ -6,11 +6,11 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from batchmate.data.chunks import Chunk, OnDamage
-from batchmate.data.reading import ChunkFile
+from batchmate.data.binpack.chunks import Chunk, OnDamage
+from batchmate.data.files.reading import ChunkFile
+from batchmate.data.files.sets import DataSet
 from batchmate.data.scoring.settings import Settings
 from batchmate.data.scoring.slices import Slice, Slicer
-from batchmate.data.sets import DataSet
 
 # A slice is at least this large both ways, so that the Python work for each hardly counts.
 SLICE_POSITIONS = 2048

@@ -51,7 +51,7 @@ def open_runtime(source: Path | bytes, providers: ProviderList, options: Any) ->
 
 def in_fp16(network: Network) -> Path | bytes:
     def make() -> bytes:
-        from batchmate.nn.precision import narrow, parse_model
+        from batchmate.nn.onnx.precision import narrow, parse_model
 
         return narrow(parse_model(network.source)).SerializeToString()
 

@@ -4,10 +4,11 @@ from pathlib import Path
 
 from batchmate.common.errors import ModelError
 from batchmate.nn import cache
-from batchmate.nn.int8.accuracy import ACCURACY_KEY
+from batchmate.nn.families.native.layers import layers_of
 from batchmate.nn.model_file import content_of
-from batchmate.nn.native.layers import layers_of
 from batchmate.nn.network import Network, cause
+from batchmate.nn.onnx.int8.accuracy import ACCURACY_KEY
+from batchmate.nn.onnx.signature import read_signature
 from batchmate.nn.providers.backend import Backend, Mode, Report, in_fp16
 from batchmate.nn.providers.cpu_session import (
     CpuSession,
@@ -17,7 +18,6 @@ from batchmate.nn.providers.cpu_session import (
 )
 from batchmate.nn.providers.self_check import PROBES, SelfCheck
 from batchmate.nn.settings import Settings
-from batchmate.nn.signature import read_signature
 
 # Winograd's form has four times the weights, and a smaller batch would mostly wait for them.
 LEAST_WINOGRAD_BATCH = 8
@@ -82,8 +82,8 @@ def _with_weights_apart(network: Network) -> Path | bytes:
     """ONNX Runtime maps a file of bare weights into memory, which halves its time to start."""
 
     def part(index: int, weights_file: str = "") -> bytes:
-        from batchmate.nn.precision import parse_model
-        from batchmate.nn.rewriting import split_off_weights
+        from batchmate.nn.onnx.precision import parse_model
+        from batchmate.nn.onnx.rewriting import split_off_weights
 
         return split_off_weights(parse_model(network.source), weights_file)[index]
 
@@ -96,7 +96,7 @@ def _with_weights_apart(network: Network) -> Path | bytes:
 
 
 def _quantized(network: Network, report: Report) -> bytes:
-    from batchmate.nn.int8.quantize import quantize
+    from batchmate.nn.onnx.int8.quantize import quantize
 
     report("calibrating the network for int8; this is done once")
     content, accuracy = quantize(network)
@@ -111,8 +111,8 @@ def _suits_winograd(network: Network) -> bool:
 
 
 def _in_winograd_form(network: Network, report: Report) -> bytes:
-    from batchmate.nn.precision import parse_model
-    from batchmate.nn.square_major import SquareMajor
+    from batchmate.nn.onnx.precision import parse_model
+    from batchmate.nn.onnx.square_major import SquareMajor
 
     content: bytes = SquareMajor(parse_model(simplified(network))).rewrite().SerializeToString()
     try:

@@ -9,7 +9,7 @@ import onnxruntime
 
 from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
-from batchmate.nn import slots
+from batchmate.nn.encoding import slots
 from batchmate.nn.network import Network, cause
 from batchmate.nn.providers.backend import ProviderList, Runtime, open_runtime, session_options
 from batchmate.nn.session import Session

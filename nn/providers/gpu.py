@@ -8,12 +8,12 @@ from pathlib import Path
 from batchmate.common.errors import ModelError
 from batchmate.nn.model_file import content_of
 from batchmate.nn.network import Network, cause
-from batchmate.nn.providers import cuda
 from batchmate.nn.providers.backend import Backend, Report
-from batchmate.nn.providers.driver import Card
 from batchmate.nn.providers.gpu_session import GpuSession
+from batchmate.nn.providers.nvidia import cuda
+from batchmate.nn.providers.nvidia.driver import Card
+from batchmate.nn.providers.nvidia.requirements import ready_cards
 from batchmate.nn.providers.plan import Plan, SteppingSession
-from batchmate.nn.providers.requirements import ready_cards
 from batchmate.nn.providers.self_check import SelfCheck
 from batchmate.nn.settings import Settings
 

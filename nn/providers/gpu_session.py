@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from batchmate.common.errors import ModelError
-from batchmate.nn import slots
+from batchmate.nn.encoding import slots
 from batchmate.nn.network import Network, cause
 from batchmate.nn.providers.backend import Runtime
-from batchmate.nn.providers.driver import Card, Stream
+from batchmate.nn.providers.nvidia.driver import Card, Stream
 from batchmate.nn.session import Session
 
 SMALLEST_PADDED_SIZE = 4

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.network import Network, cause
-from batchmate.nn.providers import cuda
 from batchmate.nn.providers.backend import Mode, Report, Runtime
-from batchmate.nn.providers.driver import Card
 from batchmate.nn.providers.gpu_session import GpuSession, Recipe, StallError, padded_sizes
+from batchmate.nn.providers.nvidia import cuda
+from batchmate.nn.providers.nvidia.driver import Card
+from batchmate.nn.providers.nvidia.tensorrt import Engines
 from batchmate.nn.providers.self_check import SelfCheck
-from batchmate.nn.providers.tensorrt import Engines
 
 
 @dataclass(frozen=True)

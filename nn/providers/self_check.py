@@ -8,7 +8,7 @@ import numpy as np
 from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
 from batchmate.nn import cache
-from batchmate.nn.answers import Answer, ask
+from batchmate.nn.evaluate_games import Answer, ask
 from batchmate.nn.network import Network
 from batchmate.nn.providers.cpu_session import open_cpu_session
 from batchmate.nn.session import Session

@@ -5,10 +5,11 @@ import chess
 import numpy as np
 import pytest
 
-from batchmate.data import Reader, blocks
-from batchmate.data.chunks import Notes
-from batchmate.data.reading import read_chunks
-from batchmate.data.writing import write_chunks
+from batchmate.data import Reader
+from batchmate.data.binpack.chunks import Notes
+from batchmate.data.files.reading import read_chunks
+from batchmate.data.files.writing import write_chunks
+from batchmate.data.loader import blocks
 from tests.data.helpers import entries_of, random_chunk, sha256
 
 

@@ -9,7 +9,7 @@ from unittest import mock
 
 import psutil
 
-from batchmate.training.cluster.connection import NO_TPUS, without_dashboard
+from batchmate.cluster.connection import NO_TPUS, without_dashboard
 from tests.processes import is_alive, wait_until
 
 # A dead node is given up in about 5 s, where it would take half a minute.

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from batchmate.training.cluster.processes import ProcessPool
+from batchmate.cluster.processes import ProcessPool
 from tests.commands import RefusedError, run_here
 from tests.conftest import ROOT
 

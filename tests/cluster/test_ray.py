@@ -10,11 +10,11 @@ import time
 import psutil
 import pytest
 
+from batchmate.cluster.connection import check_reachable
+from batchmate.cluster.pools import connected, open_pool
 from batchmate.common.errors import JobError, OptionError
-from batchmate.training.checkpoint import load_checkpoint
-from batchmate.training.cluster.connection import check_reachable
-from batchmate.training.cluster.pools import connected, open_pool
-from batchmate.training.history import last_logged_step
+from batchmate.training.trainer.checkpoint import load_checkpoint
+from batchmate.training.trainer.history import last_logged_step
 from tests.cluster.nodes import addresses, family, is_loopback, kill, two_nodes
 from tests.commands import RefusedError, run_here
 from tests.processes import FAULTY_COMMAND, running, stop, wait_until

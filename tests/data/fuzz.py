@@ -21,13 +21,13 @@ import numpy as np
 from batchmate.board.game import Game
 from batchmate.common.errors import DataError, PositionError
 from batchmate.data import RECORD, Filters, Reader, to_arrays, to_fens, to_moves
-from batchmate.data.chunks import Chunk, Notes
-from batchmate.data.decoder import Decoder
-from batchmate.data.encoder import Encoder
-from batchmate.data.legacy import Legacy
-from batchmate.data.plain import Plain
-from batchmate.data.side import side_path
-from batchmate.data.writing import write_chunks
+from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.decoder import Decoder
+from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.files.side import side_path
+from batchmate.data.files.writing import write_chunks
+from batchmate.data.formats.plain import Plain
+from batchmate.data.formats.stockfish_bin import Legacy
 from tests.data.helpers import entries_of
 
 FENS = (

@@ -2,10 +2,10 @@ import hashlib
 import random
 
 from batchmate.board.game import Game
-from batchmate.data.chunks import Chunk, Notes
-from batchmate.data.decoder import Decoder
-from batchmate.data.encoder import Encoder
-from batchmate.data.reading import read_chunks
+from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.decoder import Decoder
+from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.files.reading import read_chunks
 
 
 def sha256(path):

@@ -9,9 +9,9 @@ import pytest
 
 from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
+from batchmate.engine.fail_safe import Service
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
-from batchmate.engine.service import Service
 from batchmate.engine.workers import Assignment, Workers
 from batchmate.nn.evaluator import Evaluator
 from batchmate.search.parameters import choose_parameters

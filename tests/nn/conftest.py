@@ -1,7 +1,7 @@
 import pytest
 
-from batchmate.nn.lc0.random_network import random_weights_file
-from tests.nn.fake_gpu import FakeGpu
+from batchmate.nn.families.lc0.random_network import random_weights_file
+from tests.nn.providers.fake_gpu import FakeGpu
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from batchmate import Evaluator
 from batchmate.arena.positions import MAX_LINE_LENGTH
 from batchmate.cli.position_lines import read_games
 from batchmate.common.errors import PositionError
-from tests.nn.reference import TOLERANCE, assert_matches, board_of, cases
+from tests.nn.families.reference import TOLERANCE, assert_matches, board_of, cases
 
 AFTER_E4 = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1"
 

@@ -17,11 +17,11 @@ import pytest
 from batchmate import BatchmateError, Evaluator
 from batchmate.common.errors import ModelError, OptionError, PositionError
 from batchmate.nn import cache
-from batchmate.nn.graph import Graph
 from batchmate.nn.network import load_network
+from batchmate.nn.onnx.graph import Graph
 from batchmate.nn.providers import cpu
-from tests.nn.crazyara_models import write_model
-from tests.nn.reference import assert_matches, cases
+from tests.nn.families.crazyara_models import write_model
+from tests.nn.families.reference import assert_matches, cases
 
 
 @pytest.mark.parametrize(("threads", "batch_size"), [(1, 1), (3, 4), (2, 100)])
@@ -149,7 +149,7 @@ def test_a_second_start_converts_nothing_and_imports_little(tiny, empty_cache):
     code = "import sys, batchmate as b; b.Evaluator(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tiny], text=True).split()
     assert "onnxruntime" in modules
-    assert not {"onnx", "chess", "batchmate.nn.lc0.convert"} & set(modules)
+    assert not {"onnx", "chess", "batchmate.nn.families.lc0.convert"} & set(modules)
 
 
 def test_a_damaged_or_unwritable_cache_only_costs_time(tiny, empty_cache, monkeypatch):

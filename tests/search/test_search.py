@@ -8,8 +8,8 @@ import chess
 import pytest
 
 from batchmate.board.game import Game
-from batchmate.nn.pseudo_random import PseudoRandomBatch
-from batchmate.nn.slots import add_game, clear, read_slot
+from batchmate.nn.encoding.pseudo_random import PseudoRandomBatch
+from batchmate.nn.encoding.slots import add_game, clear, read_slot
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.search import Search
 

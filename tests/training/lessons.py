@@ -3,9 +3,9 @@
 import random
 
 from batchmate.board.game import Game
-from batchmate.data.chunks import Chunk, Notes
-from batchmate.data.encoder import Encoder
-from batchmate.data.writing import write_chunks
+from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.files.writing import write_chunks
 
 VALUES = {"p": 1, "n": 3, "b": 3, "r": 5, "q": 9}
 

@@ -10,10 +10,11 @@ from tests.uci.client import Client, best, last_infos, notices
 
 NOISY_LIBRARY = """
 import os
-from batchmate.engine import service
+from batchmate.engine import fail_safe
 from batchmate.__main__ import main
-prepare = service.Service.prepare
-service.Service.prepare = lambda self: (print("a", flush=True), os.write(1, b"b\\n"), prepare(self))
+prepare = fail_safe.Service.prepare
+noisy = lambda self: (print("a", flush=True), os.write(1, b"b\\n"), prepare(self))
+fail_safe.Service.prepare = noisy
 main()
 """
 

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from batchmate.arena.driver import EngineSpec
+from batchmate.arena.client.driver import EngineSpec
 from batchmate.arena.openings import read_openings
+from batchmate.cluster.pools import open_pool
 from batchmate.common.job import RECORD_NAME, folder_job
-from batchmate.data.side import side_path
-from batchmate.training.cluster.pools import open_pool
+from batchmate.data.files.side import side_path
 from batchmate.training.generate.shards import Recipe, write_shard
 
 SHARD_NAME = re.compile(r"shard-(\d+)(?:-first-(\d+))?\.binpack")

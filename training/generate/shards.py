@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from random import Random
 
-from batchmate.arena.child import EngineError
-from batchmate.arena.driver import EngineSpec
+from batchmate.arena.client.child import EngineError
+from batchmate.arena.client.driver import EngineSpec
 from batchmate.common.errors import JobError, OptionError
-from batchmate.data.chunks import Chunk, Notes
-from batchmate.data.encoder import Encoder
-from batchmate.data.pgn_scores import CENTIPAWNS
-from batchmate.data.writing import write_chunks
+from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.files.writing import write_chunks
+from batchmate.data.formats.pgn_scores import CENTIPAWNS
 from batchmate.training.generate.games import Line, play_game
 from batchmate.training.generate.nnue.teacher import NnueTeacher
 from batchmate.training.generate.starts import SHARES, choose_start

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from batchmate.arena.child import EngineError
-from batchmate.arena.driver import Driver, EngineSpec, Info, Reply
+from batchmate.arena.client.child import EngineError
+from batchmate.arena.client.driver import Driver, EngineSpec, Info, Reply
 from batchmate.board.game import Game
 from batchmate.common.errors import PositionError
-from batchmate.data.chunks import MATE_SCORE
+from batchmate.data.binpack.chunks import MATE_SCORE
 
 MAX_MATE_PLIES = 246
 MAX_CENTIPAWNS = 30000  # Below every score that the format keeps for mates and tablebase wins.

@@ -6,15 +6,15 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+from batchmate.arena.match.standing import Pair, Standing
 from batchmate.arena.openings import OpeningPlan
-from batchmate.arena.standing import Pair, Standing
 from batchmate.common.pool import InProcess
 from batchmate.search.parameters import choose_parameters
+from batchmate.training.selfplay.batcher import Queue, Script
 from batchmate.training.selfplay.games import mover, result_by_rule
-from batchmate.training.selfplay.hall import Hall, Model
 from batchmate.training.selfplay.job import open_workers
+from batchmate.training.selfplay.runner import Hall, Model
 from batchmate.training.selfplay.settings import Hardware, Play
-from batchmate.training.selfplay.table import Queue, Script
 
 Progress = Callable[[int, int], None]  # games played, and in all
 

@@ -11,27 +11,28 @@ from typing import Any
 
 import torch
 
+from batchmate.arena.match.standing import Standing
 from batchmate.arena.openings import read_openings
-from batchmate.arena.standing import Standing
+from batchmate.cluster.pools import connected
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.files import atomic_write
 from batchmate.common.job import Job, folder_job
-from batchmate.data.mixer import derive_seed
-from batchmate.data.sets import DataSet, as_data_sets
+from batchmate.data.files.sets import DataSet, as_data_sets
+from batchmate.data.loader.mixer import derive_seed
 from batchmate.nn.settings import check_settings
-from batchmate.training import export, train
-from batchmate.training.cluster.pools import connected
-from batchmate.training.history import LOG, MODEL
 from batchmate.training.improve import record
 from batchmate.training.improve.gate import Heat, play_gate
 from batchmate.training.improve.record import Generation
 from batchmate.training.improve.settings import Course, Plan
-from batchmate.training.learner import choose_device
-from batchmate.training.selfplay.hall import Model
+from batchmate.training.networks import export
 from batchmate.training.selfplay.job import FINISHED, fill_folder
+from batchmate.training.selfplay.runner import Model
 from batchmate.training.selfplay.settings import Hardware, Limits, Play
 from batchmate.training.selfplay.shards import OUT_OF_TIME
-from batchmate.training.settings import (
+from batchmate.training.trainer import loop as trainer
+from batchmate.training.trainer.history import LOG, MODEL
+from batchmate.training.trainer.learner import choose_device
+from batchmate.training.trainer.settings import (
     DEFAULT_SCORE_SCALE,
     SCORE_SCALE_KEY,
     Options,
@@ -174,7 +175,7 @@ class Loop:
             file.write(self._model(self._best).read_bytes())
         record.write_log(folder / LOG, self.rows)
         record.plot_elo(folder / PLOT, self.rows)
-        (self._folder(done) / "training" / train.CHECKPOINT).unlink(missing_ok=True)
+        (self._folder(done) / "training" / trainer.CHECKPOINT).unlink(missing_ok=True)
         if self.course.drop_old_data:
             for number in range(1, self._window(done + 1).start):
                 if (games := self._folder(number) / "games").exists():
@@ -257,8 +258,8 @@ class Loop:
             self._check_time()
             self.progress(f"generation {number}: training", done, total)
 
-        sources = train.Sources(sets, init=self._model(self._best))
-        return train.train(sources, self._folder(number) / "training", settings, options, advance)
+        sources = trainer.Sources(sets, init=self._model(self._best))
+        return trainer.train(sources, self._folder(number) / "training", settings, options, advance)
 
     def _training_sets(self, number: int) -> list[DataSet]:
         """If the fixed sets have weights, those of the window add up to 1."""

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
 from batchmate.common.job import RECORD_NAME, Job
-from batchmate.training.history import write_table
+from batchmate.training.trainer.history import write_table
 
 VERSION = 1
 

@@ -13,12 +13,12 @@ import filelock
 
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
-from batchmate.data.chunks import Chunk, Notes
-from batchmate.data.pgn_scores import CENTIPAWNS
-from batchmate.data.side import side_path
-from batchmate.data.visits import visit_notes
-from batchmate.data.writing import write_chunks
-from batchmate.training.selfplay.sheets import Brief, Sheet
+from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.files.side import side_path
+from batchmate.data.files.visits import visit_notes
+from batchmate.data.files.writing import write_chunks
+from batchmate.data.formats.pgn_scores import CENTIPAWNS
+from batchmate.training.selfplay.game_record import Brief, Sheet
 
 VERSION = 1
 PRODUCTS = ("shard-*.binpack", "shard-*.binpack.side", "shard-*.pgn", "shard-*.json", ".shard-*")

@@ -13,8 +13,8 @@ from batchmate.engine.choice import sample_line
 from batchmate.nn.network import Network
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.results import Line
+from batchmate.training.selfplay.batcher import Queue, Script
 from batchmate.training.selfplay.settings import Play
-from batchmate.training.selfplay.table import Queue, Script
 
 # In a match, a flatter root finds more. Here the visits are the next policy, and would be flatter
 # with each generation; noise does the exploring.

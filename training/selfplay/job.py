@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from batchmate.arena.openings import read_openings
+from batchmate.cluster.pools import connected, open_pool
 from batchmate.common.errors import JobError, ModelError, OptionError
 from batchmate.common.job import RECORD_NAME, folder_job
 from batchmate.common.pool import InProcess, Pool
 from batchmate.nn.network import load_network
 from batchmate.nn.settings import check_settings
-from batchmate.training.cluster.pools import connected, open_pool
 from batchmate.training.selfplay.files import PRODUCTS, ShardFiles
-from batchmate.training.selfplay.hall import Model
+from batchmate.training.selfplay.runner import Model
 from batchmate.training.selfplay.settings import MAX_GAMES, Hardware, Limits, Play
 from batchmate.training.selfplay.shards import OUT_OF_DISK, OUT_OF_TIME, Recipe, Task, play_shard
 from batchmate.training.selfplay.status import STATUS, Status

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from batchmate.arena.openings import Opening
 from batchmate.data.scoring.settings import scale_of
+from batchmate.training.selfplay.batcher import Queue, Script, Usage
 from batchmate.training.selfplay.files import HEADER_BYTES, ShardFiles, Summary, journal_line
+from batchmate.training.selfplay.game_record import Brief, Sheet, write_sheet
 from batchmate.training.selfplay.games import SelfPlayer
-from batchmate.training.selfplay.hall import Hall, Model
+from batchmate.training.selfplay.runner import Hall, Model
 from batchmate.training.selfplay.settings import Hardware, Play
-from batchmate.training.selfplay.sheets import Brief, Sheet, write_sheet
-from batchmate.training.selfplay.table import Queue, Script, Usage
 
 OUT_OF_TIME, OUT_OF_DISK = "out of time", "out of disk"
 SYNC_SECONDS = 1.0

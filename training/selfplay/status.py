@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from batchmate.common.files import atomic_write
-from batchmate.training.selfplay.sheets import Brief
-from batchmate.training.selfplay.table import Usage
+from batchmate.training.selfplay.batcher import Usage
+from batchmate.training.selfplay.game_record import Brief
 
 VERSION = 1
 STATUS = "status.json"

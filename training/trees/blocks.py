@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
-from batchmate.data.mixer import derive_seed
-from batchmate.nn.trees.features import FEATURES
-from batchmate.training.sources import Sources
+from batchmate.data.loader.mixer import derive_seed
+from batchmate.nn.families.trees.features import FEATURES
+from batchmate.training.trainer.sources import Sources
 from batchmate.training.trees.examples import Floats, training_examples
 from batchmate.training.trees.links import link_for
 from batchmate.training.trees.model import read_model

@@ -9,19 +9,20 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import DataError
 from batchmate.data import DataSet, Filters, Reader
-from batchmate.data.chunks import USUAL_UNIT
-from batchmate.nn.trees.encoding import TreeBatch
-from batchmate.nn.trees.features import FEATURES
-from batchmate.training.samples import fill
+from batchmate.data.binpack.chunks import USUAL_UNIT
+from batchmate.nn.families.trees.encoding import TreeBatch
+from batchmate.nn.families.trees.features import FEATURES
 from batchmate.training.scores import expected_scores
-from batchmate.training.settings import Settings
+from batchmate.training.trainer.samples import fill
+from batchmate.training.trainer.settings import Settings
 from batchmate.training.trees.settings import TreeSettings
 
 Floats = NDArray[np.float32]
 Records = NDArray[Any]
 
 BATCH_SIZE = 8192
-# The most that fitting holds for a position, XGBoost's share included: see benchmarks/trees.py.
+# The most that fitting holds for a position, XGBoost's share included.
+# benchmarks/training/trees.py measures it.
 BYTES_A_POSITION = {"regression": 400, "wdl": 500}
 
 

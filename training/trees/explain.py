@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from batchmate.common.files import atomic_write
-from batchmate.nn.trees.features import FEATURES, GROUPS
+from batchmate.nn.families.trees.features import FEATURES, GROUPS
 from batchmate.training.trees.examples import Floats
 
 COUNTS = [FEATURES.index(f"{name} lead") for name in ("pawn", "knight", "bishop", "rook", "queen")]

@@ -6,7 +6,7 @@ is 1. Its "weight" of a leaf is then the number of positions in it, which `--min
 
 import numpy as np
 
-from batchmate.nn.graph import Graph
+from batchmate.nn.onnx.graph import Graph
 from batchmate.training.trees.examples import Floats
 from batchmate.training.trees.settings import TreeSettings
 

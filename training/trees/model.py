@@ -11,12 +11,12 @@ import numpy as np
 from batchmate.common.errors import ModelError
 from batchmate.common.files import atomic_write
 from batchmate.nn.evaluator import Evaluator
+from batchmate.nn.families.trees.family import FORMAT, FORMAT_KEY
+from batchmate.nn.families.trees.features import FEATURES
 from batchmate.nn.network import load_network
-from batchmate.nn.precision import parse_model
-from batchmate.nn.trees.family import FORMAT, FORMAT_KEY
-from batchmate.nn.trees.features import FEATURES
-from batchmate.training.samples import fill, read_results
-from batchmate.training.settings import SCORE_SCALE_KEY, SEARCH_PREFIX
+from batchmate.nn.onnx.precision import parse_model
+from batchmate.training.trainer.samples import fill, read_results
+from batchmate.training.trainer.settings import SCORE_SCALE_KEY, SEARCH_PREFIX
 from batchmate.training.trees.ensemble import Ensemble
 from batchmate.training.trees.examples import Floats, Records
 from batchmate.training.trees.links import link_for, q_of

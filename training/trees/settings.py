@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from batchmate.common.errors import OptionError
-from batchmate.training.settings import Settings, check_numbers
+from batchmate.training.trainer.settings import Settings, check_numbers
 
 KINDS = ("gbdt", "forest")
 OBJECTIVES = ("regression", "wdl")

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from batchmate.cluster.pools import open_pool
 from batchmate.common.errors import OptionError
 from batchmate.common.job import RECORD_NAME, folder_job
 from batchmate.common.outputs import remove_temporaries
 from batchmate.common.pool import InProcess, Pool
-from batchmate.training import history
-from batchmate.training.cluster.pools import open_pool
-from batchmate.training.history import LOG, LOSS_PLOT, MODEL
-from batchmate.training.settings import DEFAULT_SCORE_SCALE, Options
-from batchmate.training.sources import Sources
+from batchmate.training.trainer import history
+from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
+from batchmate.training.trainer.settings import DEFAULT_SCORE_SCALE, Options
+from batchmate.training.trainer.sources import Sources
 from batchmate.training.trees import examples, explain
 from batchmate.training.trees.blocks import Block, Plan, grow_block, grower_for, open_block, sums_of
 from batchmate.training.trees.ensemble import Ensemble

@@ -6,7 +6,7 @@ from batchmate.board.position cimport KING, MAX_PIECES, king_square, occupied, p
 
 import numpy as np
 
-from batchmate.nn.alignment import aligned
+from batchmate.nn.encoding.alignment import aligned
 
 cdef enum:
     HALF = WIDTH // 2

@@ -1,0 +1,1 @@
+"""Matches between two engines: the referee, the journal, Elo and SPRT."""

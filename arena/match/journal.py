@@ -1,0 +1,39 @@
+"""A match's finished pairs on disk: a line of JSON each, from which its PGN is put together."""
+
+import json
+import os
+from collections.abc import Iterator
+
+from batchmate.arena.match.standing import Pair
+from batchmate.common.errors import JobError
+from batchmate.common.job import Job
+
+
+class Journal:
+    def __init__(self, job: Job) -> None:
+        self.job, self.path = job, job.folder / "pairs.jsonl"
+        with self.path.open("a+b") as file:  # A kill or a full disk may have cut the last line.
+            file.seek(0)
+            file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+    def __iter__(self) -> Iterator[Pair]:
+        with self.path.open("rb") as file:
+            for line in file:
+                try:
+                    if line.endswith(b"\n"):
+                        yield Pair(**json.loads(line))
+                except (ValueError, TypeError):
+                    raise JobError(f"{self.path} is damaged; delete it to start again") from None
+
+    def append(self, pair: Pair) -> None:
+        with self.path.open("ab") as file:
+            file.write(json.dumps(pair._asdict()).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def publish(self) -> None:
+        """Write the games so far to the job's output."""
+        games = self.job.folder / "games.partial"
+        with games.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+            file.writelines(pair.pgn for pair in self)
+        self.job.publish(games)

@@ -1,0 +1,107 @@
+"""How close `score` comes to its session's speed, and how it grows with the data.
+
+python -m benchmarks.data.scoring [bare] [devices] [growth]
+"""
+
+import argparse
+import multiprocessing
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from batchmate import Evaluator
+from batchmate.data import DataSet
+from batchmate.data.scoring.score import score
+from batchmate.data.scoring.settings import Settings
+from batchmate.nn.network import load_network
+from benchmarks.nn.simulated_accelerator import SimulatedAccelerator
+
+SHARED = Path(__file__).parents[3] / "shared" / "data"
+MAIA = SHARED / "networks" / "maia-1900.pb.gz"
+SMALL = SHARED / "binpack" / "small.binpack"
+
+
+def against_the_bare_session(positions: int = 1024, rounds: int = 15) -> None:
+    import onnxruntime  # After batchmate, which turns its telemetry off.
+
+    evaluator = Evaluator(MAIA, provider="cpu", precision="fp32")
+    network, size = evaluator.network, evaluator.batch_size
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    bare = onnxruntime.InferenceSession(network.source, options, ["CPUExecutionProvider"])
+    feed = {network.inputs[0].name: np.ones((size, 112, 8, 8), np.float32)}
+    bare.run(None, feed)
+    ours = theirs = 0.0
+    for _ in range(rounds):
+        began = time.perf_counter()
+        for _ in range(positions // size):
+            bare.run(None, feed)
+        middle = time.perf_counter()
+        score(evaluator, [DataSet(SMALL)], Settings(limit=positions))
+        ours, theirs = ours + time.perf_counter() - middle, theirs + middle - began
+    total = positions * rounds
+    print(f"score {total / ours:.0f} a second, bare session {total / theirs:.0f}")
+    print(f"maia-1900, batch {size}: score / bare = {theirs / ours:.3f} (mark 0.90)")
+
+
+def on_simulated_devices() -> None:
+    for size, seconds in ((16, 0.0008), (256, 0.0013)):
+        cards = SimulatedAccelerator(
+            load_network(MAIA), batch_size=size, seconds=seconds, devices=2
+        )
+        positions = round(2 * 5 * size / seconds)
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder, "rescored.binpack")
+            score(cards, [DataSet(SMALL)] * 8, Settings(limit=positions), output)
+        start = min(device.runs[0][0] for device in cards.devices)
+        end = max(device.runs[-1][0] for device in cards.devices)
+        shares = " and ".join(f"{device.busy_share(start, end):.1%}" for device in cards.devices)
+        print(f"simulated, batch {size} in {seconds * 1000} ms: busy {shares} (mark 90%)")
+
+
+def rescore_copies(copies: int) -> tuple[float, float]:
+    """Return seconds and peak MB. A simulated device that takes no time lets the data be large."""
+    card = SimulatedAccelerator(load_network(MAIA), batch_size=256, seconds=0)
+    process, peak = psutil.Process(), 0
+
+    def note_memory(done: int, total: int) -> None:
+        nonlocal peak
+        peak = max(peak, process.memory_info().rss)
+
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "copies.binpack")
+        with source.open("wb") as file:
+            file.writelines([SMALL.read_bytes()] * copies)
+        began = time.perf_counter()
+        score(
+            card, [DataSet(source)], Settings(), Path(folder, "out.binpack"), progress=note_memory
+        )
+        return time.perf_counter() - began, peak / 1e6
+
+
+def at_ten_times_the_data() -> None:
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+    ) as pool:
+        (short, low), (long, high) = pool.map(rescore_copies, (3, 30))
+    print(
+        f"simulated, 1.3M and 13M positions: {short:.1f} s and {long:.1f} s ({long / short:.1f}x)"
+    )
+    print(f"peak memory {low:.0f} MB and {high:.0f} MB (mark: the same, under 500)")
+
+
+PARTS = {
+    "bare": against_the_bare_session,
+    "devices": on_simulated_devices,
+    "growth": at_ten_times_the_data,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    for part in parser.parse_args().parts or PARTS:
+        PARTS[part]()

@@ -1,0 +1,1 @@
+"""Benchmarks of the board, the search and the whole engine."""

@@ -1,0 +1,1 @@
+"""Benchmarks of labelling, self-play and training."""

@@ -1,0 +1,77 @@
+"""How good and how quick each teacher's labels are, against a deeper search by the engine.
+
+python -m benchmarks.training.teachers FILE.nnue [--engine stockfish] [--positions 400]
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from batchmate.arena.client.driver import EngineSpec
+from batchmate.board.game import Game
+from batchmate.training.generate.shards import Recipe, write_shard
+from batchmate.training.generate.teacher import Effort, Label
+from benchmarks.engine.tune import DECIDED, LAST_PLY, Side, openings
+
+REFERENCE_NODES = 80_000
+TIMED_POSITIONS = 10_000
+
+
+def open_positions() -> Iterator[Game]:
+    """From the engine's own games, while those are undecided."""
+    random, side = Random(0), Side(None, 300)
+    for game in openings(random):
+        while game.ply < LAST_PLY and not game.ending():
+            line = side.move(game)
+            if abs(line.q) > DECIDED:
+                break
+            if random.random() < 0.1:
+                yield Game(game.fen())
+            game.push(line.move)
+
+
+def labels(recipe: Recipe, games: list[Game]) -> list[Label]:
+    with recipe.start_teacher() as teacher:
+        return [teacher.label(game, []) for game in games]
+
+
+def labels_a_second(recipe: Recipe) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        write_shard(recipe, 0, TIMED_POSITIONS, Path(folder, "shard.binpack"), {})
+        return TIMED_POSITIONS / (time.perf_counter() - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("nnue", type=Path)
+    parser.add_argument("--engine", type=EngineSpec.parse, default="stockfish")
+    parser.add_argument("--positions", type=int, default=400)
+    given = parser.parse_args()
+    games = list(islice(open_positions(), given.positions))
+    moves, scores = zip(
+        *labels(Recipe(given.engine, Effort(None, REFERENCE_NODES)), games), strict=True
+    )
+    recipes = {f"engine, depth {n}": Recipe(given.engine, Effort(n)) for n in (5, 1, 7)}
+    recipes |= {f".nnue, depth {n}": Recipe(given.nnue, Effort(n)) for n in (1, 2)}
+    baseline = 0.0
+    for name, recipe in recipes.items():
+        own_moves, own_scores = zip(*labels(recipe, games), strict=True)
+        errors, rate = np.subtract(own_scores, scores), labels_a_second(recipe)
+        baseline = baseline or rate
+        print(
+            f"{name}: median error {np.median(abs(errors)):.0f} cp, bias {np.median(errors):+.0f}, "
+            f"same move {np.mean(np.equal(own_moves, moves)):.0%}, "
+            f"{rate:.0f} labels a second ({rate / baseline:.1f}x)",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""Training speed on one core, against the same network in plain PyTorch; then inference speed.
+
+python -m benchmarks.training.train DATA [--architecture native-256] [--steps 100]
+"""
+
+import argparse
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
+
+from batchmate.data import DataSet
+from batchmate.nn.evaluator import Evaluator
+from batchmate.training.networks import native, tables
+from batchmate.training.networks.export import export, new_network
+from batchmate.training.trainer import loader
+from batchmate.training.trainer.loop import Sources, train
+from batchmate.training.trainer.samples import fill
+from batchmate.training.trainer.settings import DEFAULT_ARCHITECTURE, Options, Settings
+
+RESIDUAL = "residual-6x64"
+
+
+def time_training(data: DataSet, settings: Settings, *, kernels: bool) -> dict[str, object]:
+    with ExitStack() as stack:
+        if not kernels:
+            stack.enter_context(patch.object(native, "trunk", tables.plain_trunk))
+            stack.enter_context(patch.object(native, "move_logits", tables.plain_move_logits))
+            stack.enter_context(patch.object(tables._Fold, "apply", tables.plain_fold))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        return train(Sources([data]), folder, settings, Options(device="cpu"))
+
+
+def time_inference(architecture: str, records: loader.Records, size: int) -> float:
+    """Positions a second, with the encoding, as that does a native network's look-ups."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "network.onnx")
+        export(new_network(architecture), path, {}, records[:8])
+        (session,) = Evaluator(path, provider="cpu", batch_size=size).sessions(1)
+    batches, start = 0, time.perf_counter()
+    while (seconds := time.perf_counter() - start) < 1:
+        first = batches % (len(records) // size) * size
+        fill(session.batch, records[first : first + size])
+        session.run()
+        batches += 1
+    return batches * size / seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=DataSet.parse)
+    parser.add_argument("--architecture", default=DEFAULT_ARCHITECTURE)
+    parser.add_argument("--steps", type=int, default=100)
+    arguments = parser.parse_args()
+    settings = Settings(
+        architecture=arguments.architecture, steps=arguments.steps, validation_size=8192
+    )
+    rates = []
+    for name, kernels in (("plain PyTorch", False), ("batchmate train", True)):
+        figures = time_training(arguments.data, settings, kernels=kernels)
+        rates.append(float(str(figures["positions_per_cpu_second"])))
+        print(
+            f"{name}: {rates[-1]:,.0f} positions a CPU second ({rates[-1] / rates[0]:.2f}x), "
+            f"waiting on the loader {figures['loader_wait']:.1%} of the time"
+        )
+
+    records = loader.validation_records([arguments.data], settings)
+    baseline = time_inference(RESIDUAL, records, 16)
+    print(f"{RESIDUAL}, batch 16: {baseline:,.0f} positions a second")
+    for size in (16, 32, 64):
+        rate = time_inference(arguments.architecture, records, size)
+        print(
+            f"{arguments.architecture}, batch {size}: {rate:,.0f} positions a second "
+            f"({rate / baseline:.0f}x)"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Stockfish's binpack format: its chunks, and the codec for their entries."""

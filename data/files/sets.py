@@ -1,0 +1,136 @@
+"""Data sets: the files that the user names, with a weight and a score unit."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from batchmate.common.errors import DataError, OptionError
+from batchmate.data.binpack.chunks import HEADER
+from batchmate.data.files.side import is_positive, read_side, side_path
+from batchmate.data.files.streams import Stream
+from batchmate.data.formats.extensions import READABLE, extension, format_of
+from batchmate.data.formats.pgn_scores import CENTIPAWNS
+
+MAX_SETS = 65536
+TEXT_CHUNK_BYTES = 16 << 20  # and .bin's
+SELF_PLAY_PGN = "shard-*.pgn"  # It repeats the games of the binpack beside it.
+SETTING = re.compile(r"(.+),\s*(weight|unit)=([^,]*)", re.IGNORECASE | re.DOTALL)
+
+
+class DataSet:
+    """A file, a folder or a glob.
+
+    `weight` is its share of the entries, against the other sets' weights. `unit` is the score that
+    stands for one pawn, and overrides what side files say.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        weight: float | None = None,
+        unit: float | None = None,
+    ) -> None:
+        self.name, self.weight, self.unit = os.fspath(source), weight, unit
+        for setting, value in (("weight", weight), ("unit", unit)):
+            if value is not None and not is_positive(value):
+                raise OptionError(f"the {setting} of {self.name} must be above 0, got {value}")
+        self.files = _find_files(self.name)
+        self.file_sizes = [path.stat().st_size for path in self.files]
+        self.size = sum(self.file_sizes)
+
+    @classmethod
+    def parse(cls, text: str) -> "DataSet":
+        """Read the command line's form, such as `runs/a,weight=2,unit=361`."""
+        settings = {}
+        while not os.path.exists(text) and (match := SETTING.fullmatch(text)):  # noqa: PTH110
+            text, name, value = match.groups()
+            try:
+                settings[name.lower()] = float(value)
+            except ValueError:
+                raise OptionError(f"the {name} of {text} must be a number, got {value!r}") from None
+        return cls(text, **settings)
+
+    @cached_property
+    def chunk_sizes(self) -> list[int]:
+        """About how many bytes of each file make a chunk."""
+        sizes = map(min, map(_chunk_size, self.files), self.file_sizes)
+        return [max(size, 1) for size in sizes]
+
+    def units(self) -> set[float | None]:
+        """Return the units that its scores have, with None for unknown."""
+        return {self.unit} if self.unit else {unit for path in self.files for unit in _units(path)}
+
+    def would_include(self, folder: Path) -> bool:
+        """Whether files written in `folder` may become part of this set."""
+        named, place = Path(os.path.expanduser(self.name)), folder.resolve()  # noqa: PTH111
+        if "**" in named.parts:
+            named = Path(*named.parts[: named.parts.index("**")])
+        return place.is_relative_to(named.resolve())
+
+    def __repr__(self) -> str:
+        return f"DataSet({self.name!r}, weight={self.weight}, unit={self.unit})"
+
+
+OneSet: TypeAlias = DataSet | str | os.PathLike[str]
+
+
+def as_data_sets(sets: OneSet | Iterable[OneSet]) -> list[DataSet]:
+    given = [sets] if isinstance(sets, DataSet | str | os.PathLike) else sets
+    found = [one if isinstance(one, DataSet) else DataSet(one) for one in given]
+    if not 1 <= len(found) <= MAX_SETS:
+        raise OptionError(f"give from 1 to {MAX_SETS} data sets, not {len(found)}")
+    if len({one.weight is None for one in found}) > 1:
+        unweighted = next(one for one in found if one.weight is None)
+        raise OptionError(f"{unweighted.name} has no weight: give every data set one, or none")
+    return found
+
+
+def _chunk_size(path: Path) -> int:
+    if (
+        extension(path) == ".binpack"
+        and len(header := Stream(path).peek(HEADER.size)) == HEADER.size
+    ):
+        return HEADER.size + int(HEADER.unpack(header)[1])
+    return TEXT_CHUNK_BYTES
+
+
+def _units(path: Path) -> Iterable[float | None]:
+    if extension(path) == ".pgn":
+        return [CENTIPAWNS]
+    return (line.notes.unit for line in read_side(path)) if side_path(path).exists() else [None]
+
+
+def _find_files(name: str) -> list[Path]:
+    path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises on an unknown user.
+    if name and path.is_dir():
+        files = _files_in(path)
+    elif name and path.exists():
+        format_of(path)
+        files = [path]
+    else:
+        matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        if not name or not matches:
+            raise DataError(f"{name}: no such file or folder")
+        found = {file for match in matches for file in _files_in(match)}
+        files = [
+            file
+            for file in found
+            if not (file.match(SELF_PLAY_PGN) and file.with_suffix(".binpack") in found)
+        ]
+    if not files:
+        raise DataError(f"{name} holds no {', '.join(READABLE)} file")
+    return sorted(set(files))
+
+
+def _files_in(path: Path) -> list[Path]:
+    """Leaves out hidden files and jobs' unfinished work, and PGN that lies beside other data:
+    self-play writes its games in both forms."""
+    if not path.is_dir():
+        return [path] if extension(path) in READABLE else []
+    inside = [one for one in path.iterdir() if not one.name.startswith(".")]
+    files = [file for one in inside if one.suffix != ".job" for file in _files_in(one)]
+    return [file for file in files if extension(file) != ".pgn"] or files

@@ -1,0 +1,3 @@
+from batchmate.data.formats.entry_format import EntryFormat
+
+class Plain(EntryFormat): ...

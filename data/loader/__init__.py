@@ -1,0 +1,1 @@
+"""From data sets to batches: mixing, filtering and shuffling."""

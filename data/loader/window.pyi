@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+
+from batchmate.data.loader.buffer import Buffer
+from batchmate.data.loader.filters import Filters
+from batchmate.data.loader.mixer import Drawn
+
+class Window:
+    def __init__(
+        self,
+        lanes: Sequence[tuple[Drawn, int]],
+        filters: Filters,
+        *,
+        holdout: float,
+        held_out: bool,
+        shuffle: bool,
+        seed: int,
+        visits: bool = False,
+    ) -> None: ...
+    def fill(self, buffer: Buffer) -> None: ...
+    def stop(self) -> None: ...
+    @property
+    def finished(self) -> bool: ...
+    @property
+    def eligible(self) -> int: ...

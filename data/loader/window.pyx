@@ -1,0 +1,196 @@
+"""Decodes many chunks side by side, through the filters and into a shuffle buffer."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport abs
+
+from batchmate.board.position cimport NO_MOVE, move_target
+from batchmate.data.loader.buffer cimport Buffer, Visits, make_room, prefetch
+from batchmate.data.binpack.decoder cimport Cursor, advance, raise_fault, start
+from batchmate.data.binpack.entry cimport SKIP_SCORE, Entry
+from batchmate.data.loader.records cimport Record, pack_record
+
+from batchmate.data.files.visits import read_visits, visit_digest
+
+cdef enum:
+    ROUNDS = 2048      # turns that each chunk gets, when shuffling
+    READ_AHEAD = 128   # bytes
+    CLEAR_SCORE = 100  # nnue-pytorch's limit, above which a following 0 is filler
+    LONGEST_GAP = 4    # in plies, between two chains of one game
+
+cdef struct Rules:
+    bint marked, filler, captures, checks, held_out
+    int early_plies
+    uint64_t random, holdout  # shares of 2^32
+
+# A chunk, read `repeats` times over.
+cdef struct Lane:
+    Cursor cursor
+    Visits first_visits, next_visits
+    uint64_t repeats, repeats_done
+    uint64_t random_state
+    uint32_t part, parts  # only every `parts`-th chain is this reader's
+    float unit
+    uint16_t dataset
+    uint64_t visit_digest, game_number
+    uint64_t game_hash
+    bint chain_wanted
+    int last_ply, last_result, last_score
+
+
+cdef inline uint64_t scramble(uint64_t number) noexcept nogil:
+    """SplitMix64's output for that step of its sequence."""
+    number *= 0x9E3779B97F4A7C15ULL
+    number = (number ^ number >> 30) * 0xBF58476D1CE4E5B9ULL
+    number = (number ^ number >> 27) * 0x94D049BB133111EBULL
+    return number ^ number >> 31
+
+
+cdef uint64_t hash_stem(const uint8_t* stem) noexcept nogil:
+    """Leaves out the score, so that rescored data has the same games held out."""
+    cdef uint64_t mixed = 0
+    cdef int index
+    for index in range(34):
+        if index != 26 and index != 27:
+            mixed = (mixed ^ stem[index]) * 0x100000001B3ULL
+    return scramble(mixed)
+
+
+cdef void enter_chain(Lane* lane, const Rules* rules) noexcept nogil:
+    cdef const Entry* entry = &lane.cursor.entry
+    cdef int gap = entry.position.ply - lane.last_ply
+    # A game breaks into chains wherever a move other than the label was played.
+    if not (lane.cursor.chain_start and 0 < gap <= LONGEST_GAP
+            and entry.result == (-lane.last_result if gap & 1 else lane.last_result)):
+        if lane.visit_digest:  # Self-play's games may all start alike, so they go by number.
+            lane.game_number = lane.game_number + 1 if lane.cursor.chain_start else 0
+            lane.game_hash = scramble((lane.visit_digest << 24) + lane.game_number)
+        else:
+            lane.game_hash = hash_stem(lane.cursor.payload + lane.cursor.chain_start)
+    lane.chain_wanted = (
+        (lane.game_hash >> 32 < rules.holdout) == rules.held_out
+        and scramble(lane.game_hash + lane.cursor.chain_start) % lane.parts == lane.part)
+
+
+cdef inline bint is_wanted(Lane* lane, const Rules* rules) noexcept nogil:
+    """Every filter but the random one. It must see all of a lane's entries, in order."""
+    cdef const Entry* entry = &lane.cursor.entry
+    cdef bint marked = (entry.score == SKIP_SCORE) | (entry.move == NO_MOVE), filler = False
+    if lane.cursor.starts_chain:
+        enter_chain(lane, rules)
+    if rules.filler and not marked:
+        filler = ((entry.score == 0) & (entry.result != 0) & (abs(lane.last_score) > CLEAR_SCORE)
+                  & (entry.position.ply > lane.last_ply))
+        lane.last_score = lane.last_score if filler else entry.score
+    lane.last_ply, lane.last_result = entry.position.ply, entry.result
+    return lane.chain_wanted & (not (
+        filler | rules.marked & marked | (entry.position.ply < rules.early_plies)
+        | rules.checks & (entry.position.checkers != 0)
+        | rules.captures & (entry.move != NO_MOVE)
+        & entry.position.by_color[entry.position.mover ^ 1] >> move_target(entry.move)))
+
+
+@cython.final
+cdef class Window:
+    """Takes a little from each chunk in turn, so that all begin and end together and any stretch of
+    entries has them in the same proportions. Without `shuffle`, it reads one after the other."""
+
+    cdef Lane* lanes
+    cdef list chunks  # keeps the lanes' payloads alive
+    cdef list visits  # and their visit counts
+    cdef Rules rules
+    cdef bint stopped
+    cdef uint64_t round, rounds
+    cdef Py_ssize_t turn, lane_count
+    cdef readonly uint64_t eligible  # entries so far that only the random filter could skip
+
+    def __cinit__(self, lanes, filters, *, double holdout, bint held_out, bint shuffle,
+                  uint64_t seed, bint visits=False):
+        cdef const uint16_t[::1] numbers
+        cdef Lane* lane
+        cdef Py_ssize_t index
+        self.chunks, self.lane_count = [drawn.chunk for drawn, _ in lanes], len(lanes)
+        self.visits = [read_visits(chunk) if visits else None for chunk in self.chunks]
+        self.lanes = <Lane*>PyMem_Calloc(self.lane_count, sizeof(Lane))
+        if not self.lanes:
+            raise MemoryError
+        for index, (drawn, repeats) in enumerate(lanes):
+            lane = &self.lanes[index]
+            start(&lane.cursor, <bytes?>drawn.chunk.payload, len(drawn.chunk.payload))
+            lane.repeats, lane.random_state = repeats, scramble(seed + index)
+            lane.part, lane.parts = drawn.part, drawn.parts
+            lane.unit, lane.dataset = drawn.unit or 0, drawn.dataset
+            lane.visit_digest = visit_digest(drawn.chunk)
+            if self.visits[index] is not None and len(self.visits[index]):
+                numbers = self.visits[index]
+                lane.first_visits = lane.next_visits = &numbers[0]
+        self.rounds = ROUNDS if shuffle else 1
+        self.rules = Rules(filters.marked, filters.filler, filters.captures, filters.checks,
+                           held_out, filters.early_plies, int(filters.random * 2**32),
+                           int(holdout * 2**32))
+
+    def __dealloc__(self):
+        PyMem_Free(self.lanes)
+
+    @property
+    def finished(self):
+        return self.round == self.rounds
+
+    def stop(self):
+        """Make `fill` return early, in whichever thread it runs."""
+        self.stopped = True
+
+    def fill(self, Buffer buffer not None):
+        """Add records until the buffer reaches its limit or the chunks end."""
+        buffer.visit_owners.append(self.visits)
+        with nogil:
+            while self.round < self.rounds and not self.stopped and self.take_turn(buffer):
+                self.turn += 1
+                if self.turn == self.lane_count:
+                    self.turn, self.round = 0, self.round + 1
+        if self.lanes[self.turn].cursor.fault:
+            raise_fault(&self.lanes[self.turn].cursor, self.chunks[self.turn])
+
+    cdef bint take_turn(self, Buffer buffer) noexcept nogil:
+        """Returns False if the turn is cut short by a full buffer or by damage."""
+        cdef Lane* lane = &self.lanes[self.turn]
+        cdef uint64_t bits = 8 * lane.cursor.size
+        cdef uint64_t goal = bits * lane.repeats * (self.round + 1) // self.rounds
+        while goal > bits * lane.repeats_done:
+            if not self.read_up_to(lane, min(goal - bits * lane.repeats_done, bits), buffer):
+                return False
+            if lane.cursor.bits_read < bits:
+                break
+            lane.repeats_done += 1
+            lane.next_visits = lane.first_visits
+            start(&lane.cursor, lane.cursor.payload, lane.cursor.size)
+        return True
+
+    cdef bint read_up_to(self, Lane* lane, uint64_t bit, Buffer buffer) noexcept nogil:
+        cdef Cursor* cursor = &lane.cursor
+        cdef Record* record
+        cdef Visits visits
+        # A chain that goes on at the chunk's very end is damage, which `advance` has to see.
+        while cursor.bits_read < bit or (cursor.following and cursor.bits_read == 8 * cursor.size):
+            if buffer.size == buffer.limit or not advance(cursor):
+                return False
+            # The CPU loses track of so many chunks, each read a little at a time.
+            prefetch(cursor.payload + min((cursor.bits_read >> 3) + <size_t>READ_AHEAD,
+                                          cursor.size))
+            visits = lane.next_visits
+            if visits:
+                lane.next_visits += 1 + visits[0]
+            if not is_wanted(lane, &self.rules):
+                continue
+            self.eligible += 1
+            if self.rules.random:
+                lane.random_state += 1
+                if scramble(lane.random_state) >> 32 < self.rules.random:
+                    continue
+            record = make_room(buffer)
+            pack_record(record, &cursor.entry)
+            record.unit, record.dataset = lane.unit, lane.dataset
+            if buffer.visits:
+                buffer.visits[record - buffer.records] = visits
+        return True

@@ -1,3 +1,0 @@
-from batchmate.data.entry_format import EntryFormat
-
-class Plain(EntryFormat): ...

@@ -1,0 +1,1 @@
+"""What the `data` commands do: converting, interleaving, shuffling and counting."""

@@ -1,0 +1,99 @@
+"""Writing data sets out again: converted, interleaved or shuffled."""
+
+import json
+import random
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple
+from itertools import groupby
+from pathlib import Path
+from typing import IO
+
+from batchmate.common.errors import DataError
+from batchmate.data.binpack.chunks import HEADER, Chunk, Notes
+from batchmate.data.binpack.decoder import Decoder
+from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.files.writing import write_chunks
+from batchmate.data.formats.extensions import WRITABLE, format_of, is_seekable
+from batchmate.data.tools.walk import Walk
+
+
+def convert(walk: Walk, output: Path) -> dict[str, int]:
+    entries = 0
+
+    def counted(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        nonlocal entries
+        for chunk in chunks:
+            entries += Decoder(chunk).count()
+            yield chunk
+
+    chunks: Iterator[Chunk] = (chunk for _, chunk in walk.in_order())
+    if format_of(output, WRITABLE) == ".binpack":
+        chunks = _packed_anew(chunks)
+    chunk_count = write_chunks(output, counted(chunks))
+    return {"entries": entries, "chunks": chunk_count, **walk.tally}
+
+
+def _packed_anew(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """As Stockfish's writer would, but never joining chunks that have different notes."""
+    for notes, alike in groupby(chunks, key=lambda chunk: chunk.notes):
+        if notes.extra:  # These may describe the chunk's entries one by one.
+            yield from alike
+            continue
+        encoder, path = Encoder(), None
+        for chunk in alike:
+            encoder.add_chunk(chunk)
+            path = chunk.path
+            yield from (Chunk(payload, notes, path) for payload in encoder.take())
+        yield from (Chunk(payload, notes, path) for payload in encoder.finish())
+
+
+def interleave(walk: Walk, output: Path, seed: int) -> dict[str, int]:
+    return {"chunks": write_chunks(output, (chunk for _, chunk in walk.interleaved(seed)))}
+
+
+def shuffle(walk: Walk, output: Path, seed: int) -> dict[str, int]:
+    format_of(output, WRITABLE)
+    with tempfile.TemporaryFile(dir=output.parent) as file:
+        shelf = _Shelf(file)
+        places = [shelf.put(chunk) for _, chunk in walk.in_order()]
+        random.Random(seed).shuffle(places)
+
+        def chunks() -> Iterator[Chunk]:
+            for done, place in enumerate(places):
+                walk.progress(walk.size * done // len(places), walk.size)
+                yield shelf.get(place)
+
+        return {"chunks": write_chunks(output, chunks())}
+
+
+class _Shelf:
+    """Keeps chunks on disk to be read in any order: in their own file, if that allows it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def put(self, chunk: Chunk) -> int:
+        assert chunk.path
+        place = self._file.tell()
+        where = (str(chunk.path), chunk.index, chunk.offset)
+        label = [*where, len(chunk.payload), zlib.crc32(chunk.payload), astuple(chunk.notes)]
+        self._file.write(json.dumps(label).encode() + b"\n")
+        if not is_seekable(chunk.path):
+            self._file.write(chunk.payload)
+        return place
+
+    def get(self, place: int) -> Chunk:
+        self._file.seek(place)
+        name, index, offset, size, crc32, notes = json.loads(self._file.readline())
+        path = Path(name)
+        if is_seekable(path):
+            with path.open("rb") as file:
+                file.seek(offset + HEADER.size)
+                payload = file.read(size)
+        else:
+            payload = self._file.read(size)
+        if zlib.crc32(payload) != crc32:
+            raise DataError(f"{path} changed while it was being read")
+        return Chunk(payload, Notes(*notes), path, index, offset)

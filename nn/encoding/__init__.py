@@ -1,0 +1,1 @@
+"""The batch, which holds positions as a network takes them, and what encodings share."""

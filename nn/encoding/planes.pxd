@@ -1,0 +1,54 @@
+"""What the families with 8x8 input planes and a fixed list of policy outputs have in common."""
+
+from libc.stdint cimport uint16_t, uint64_t
+
+from batchmate.board.bitboards cimport EVERY_SQUARE, Bitboard, flip_ranks
+from batchmate.board.position cimport Position
+from batchmate.nn.encoding.batch cimport Batch
+
+cdef enum:
+    MAX_PLANES = 112
+
+# An encoding describes a position as these, and `store` spells them out as floats.
+cdef struct Plane:
+    Bitboard squares
+    float value  # of those squares; the others are 0
+
+
+cdef class PlaneBatch(Batch):
+    cdef dict buffers             # by tensor name; owns the tensors' memory
+    cdef int plane_count, policy_size
+    cdef float* cells             # [slot][plane][rank][file]; only `store` may write them
+    cdef Plane* stored            # [slot][plane]: what `cells` holds now; owned
+    cdef float* policy            # [slot][policy_size]
+    cdef uint16_t[:, ::1] labels  # [slot][move]: where each legal move's logit is in `policy`
+    cdef int[::1] move_counts
+
+    # Allocates the tensor [capacity][width]. Returns NULL if `name` is None.
+    cdef float* new_output(self, object name, int width) except? NULL
+
+    # Fills the next slot with `plane_count` planes, for a position with `count` moves.
+    cdef int store(self, const Plane* planes, int count) noexcept nogil
+
+    # Returns False if a logit is not finite.
+    cdef bint read_logits(self, int slot, float* logits) noexcept nogil
+
+
+# A cache key for networks that see history. With all of it in the key nothing would transpose, so
+# only what changes their opinion much goes in: repetitions, and the 50-move count in tens of plies.
+cdef uint64_t history_key(const Position* position, int repetitions) noexcept nogil
+
+
+cdef inline Bitboard seen_by(int color, Bitboard squares) noexcept nogil:
+    return flip_ranks(squares) if color else squares
+
+
+cdef inline Plane* put_squares(Plane* plane, Bitboard squares) noexcept nogil:
+    """Describe one plane, and return the next."""
+    plane.squares, plane.value = squares, 1
+    return plane + 1
+
+
+cdef inline Plane* put_value(Plane* plane, float value) noexcept nogil:
+    plane.squares, plane.value = EVERY_SQUARE if value else 0, value if value else 1
+    return plane + 1

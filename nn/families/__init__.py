@@ -1,0 +1,1 @@
+"""The kinds of network. Each is one encoding, recognised from the file."""

@@ -1,0 +1,44 @@
+"""Recognises an Lc0 network in ONNX form, whether Lc0 or Batchmate converted it."""
+
+from functools import partial
+
+from batchmate.common.errors import ModelError
+from batchmate.nn.families.family import Encoding, Signature
+from batchmate.nn.families.lc0.encoding import Lc0Batch
+
+PLANES = "/input/planes"
+POLICY = "/output/policy"
+WDL = "/output/wdl"
+VALUE = "/output/value"
+MOVES_LEFT = "/output/mlh"
+
+INPUT_FORMAT_KEY = "lc0.input_format"
+INPUT_FORMATS = ("1", "2", "3", "4", "5", "132", "133")
+
+
+def recognise(signature: Signature) -> Encoding | None:
+    if [tensor.shape[1:] for tensor in signature.inputs] != [(112, 8, 8)]:
+        return None
+    # `lc0 leela2onnx` does not record the format, and nearly every network has the first.
+    input_format = signature.metadata.get(INPUT_FORMAT_KEY, "1")
+    if input_format not in INPUT_FORMATS:
+        raise ModelError(f"Lc0's input format {input_format} is unknown")
+    wdl = WDL if signature.output(WDL, 3) else None
+    value = VALUE if not wdl and signature.output(VALUE, 1) else None
+    moves_left = MOVES_LEFT if signature.output(MOVES_LEFT, 1) else None
+    if not signature.output(POLICY, 1858) or not (wdl or value):
+        raise ModelError(f"an Lc0 network needs the outputs {POLICY}, and {WDL} or {VALUE}")
+    return Encoding(
+        family="lc0",
+        new_batch=partial(
+            Lc0Batch,
+            input_format=int(input_format),
+            planes=signature.inputs[0].name,
+            policy=POLICY,
+            wdl=wdl,
+            value=value,
+            moves_left=moves_left,
+        ),
+        outputs=tuple(filter(None, (POLICY, wdl, value, moves_left))),
+        auxiliary=tuple(filter(None, (wdl, moves_left))),
+    )

@@ -1,0 +1,3 @@
+from batchmate.nn.encoding.batch import Batch
+
+class NativeBatch(Batch): ...

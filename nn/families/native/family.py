@@ -1,0 +1,30 @@
+"""Recognises a network that `batchmate train` wrote."""
+
+from batchmate.common.errors import ModelError
+from batchmate.nn.families.family import Encoding, Signature
+from batchmate.nn.families.native.encoding import NativeBatch
+
+FORMAT_KEY = "batchmate.native_format"
+FORMAT = "1"
+INPUTS = ("pieces", "present", "summary", "moves", "tactics")
+OUTPUTS = ("wdl", "policy")
+
+
+def recognise(signature: Signature) -> Encoding | None:
+    version = signature.metadata.get(FORMAT_KEY)
+    if version is None:
+        return None
+    if version != FORMAT:
+        raise ModelError(f"native format {version!r} needs a later version of Batchmate")
+    inputs = tuple(tensor.name for tensor in signature.inputs)
+    outputs = tuple(tensor.name for tensor in signature.outputs)
+    if (inputs, outputs) != (INPUTS, OUTPUTS):
+        raise ModelError(f"a native network's tensors are {', '.join(INPUTS + OUTPUTS)}")
+    return Encoding(
+        family="native",
+        new_batch=NativeBatch,
+        outputs=OUTPUTS,
+        auxiliary=("wdl",),
+        cpu_batch_size=32,
+        varying_shapes=True,
+    )

@@ -1,0 +1,77 @@
+"""Cuts a native network's graph down to its layers, for a batch that does the look-ups."""
+
+import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from batchmate.common.errors import ModelError
+from batchmate.nn.families.native.lookups import LookUpBatch, Tables
+from batchmate.nn.messages import message_class
+from batchmate.nn.model_file import content_of
+from batchmate.nn.network import Network
+
+# Importing `onnx` would double the engine's time to start. Fields not listed pass through.
+_Model = message_class(
+    "Model",
+    {
+        "Model": "graph:7:Graph",
+        "Graph": "nodes:1:Node* weights:5:Value* inputs:11:Port* outputs:12:Port*",
+        "Node": "inputs:1:string* outputs:2:string*",
+        "Value": "shape:1:int64* name:8:string content:9:bytes",
+        "Port": "name:1:string type:2:Type",
+        "Type": "tensor:1:TensorType",
+        "TensorType": "shape:2:Shape",
+        "Shape": "axes:1:Axis*",
+        "Axis": "length:1:int64",
+    },
+)
+TABLES = {"pieces.own": np.int8, "moves.own": np.float32, "tactics.own": np.float32}
+
+
+def layers_of(network: Network) -> Network:
+    """The same network in another form. Raises ModelError if it is not as `train` wrote it."""
+    model = _Model.FromString(content_of(network.source))
+    graph = model.graph
+    weights = {weight.name: weight for weight in graph.weights}
+    readers = {name: node for node in graph.nodes for name in node.inputs}
+    try:
+        pieces, moves, tactics = (_array(weights[name], kind) for name, kind in TABLES.items())
+        readers["from_trunk.weight"].inputs[0] = "trunk"
+        readers["query.weight"].outputs[0] = "query"
+        tables = Tables(pieces, moves, tactics)
+        _add_port(graph.inputs, "trunk", tables.width, like="summary")
+        _add_port(graph.outputs, "query", moves.shape[1], like="wdl")
+    except (LookupError, ValueError):
+        raise ModelError("its graph was changed after `train` wrote it") from None
+    _keep_only(graph, {"wdl", "query"})
+    encoding = replace(
+        network.encoding, new_batch=partial(LookUpBatch, tables), outputs=("wdl", "query")
+    )
+    return replace(network, source=model.SerializeToString(), encoding=encoding)
+
+
+def _array(weight: Any, kind: type) -> NDArray[Any]:
+    return np.frombuffer(weight.content, kind).reshape(weight.shape)
+
+
+def _add_port(ports: Any, name: str, width: int, *, like: str) -> None:
+    port = copy.copy(next(port for port in ports if port.name == like))
+    port.name, port.type.tensor.shape.axes[-1].length = name, width
+    ports.append(port)
+
+
+def _keep_only(graph: Any, outputs: set[str]) -> None:
+    used = set(outputs)
+    for index in reversed(range(len(graph.nodes))):
+        if used.isdisjoint(graph.nodes[index].outputs):
+            del graph.nodes[index]
+        else:
+            used.update(graph.nodes[index].inputs)
+    for named in (graph.weights, graph.inputs, graph.outputs):
+        for index in reversed(range(len(named))):
+            if named[index].name not in used:
+                del named[index]

@@ -1,0 +1,14 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from batchmate.nn.encoding.batch import Batch
+
+class Tables:
+    width: int
+    def __init__(
+        self, pieces: NDArray[Any], moves: NDArray[Any], tactics: NDArray[Any]
+    ) -> None: ...
+
+class LookUpBatch(Batch):
+    def __init__(self, tables: Tables, capacity: int) -> None: ...

@@ -1,3 +1,0 @@
-from batchmate.nn.batch import Batch
-
-class NativeBatch(Batch): ...

@@ -1,4 +1,0 @@
-from batchmate.nn.batch import Batch
-
-class PseudoRandomBatch(Batch):
-    def __init__(self, capacity: int, value_range: float = 1) -> None: ...

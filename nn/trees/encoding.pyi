@@ -1,4 +1,0 @@
-from batchmate.nn.batch import Batch
-
-class TreeBatch(Batch):
-    def __init__(self, capacity: int, output: str = "value") -> None: ...

@@ -1,0 +1,60 @@
+import pytest
+
+from batchmate.common.errors import DataError, OptionError
+from batchmate.data import DataSet, Reader
+from batchmate.data.binpack.chunks import Notes
+from batchmate.data.files.writing import write_chunks
+from tests.data.helpers import random_chunk
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    names = "b.binpack a[1].BIN sub/c.plain.zst games.pgn notes.txt .hidden.bin x.job/d.bin"
+    for name in names.split():
+        (tmp_path / "runs" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "runs" / name).touch()
+    write_chunks(tmp_path / "runs" / "b.binpack", [random_chunk(0, notes=Notes(361))])
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [
+        ("runs", ["a[1].BIN", "b.binpack", "c.plain.zst"]),
+        ("runs/b*", ["b.binpack"]),
+        ("**/*.zst", ["c.plain.zst"]),
+        ("runs/a[1].BIN", ["a[1].BIN"]),
+        ("runs/*.pgn", ["games.pgn"]),
+    ],
+)
+def test_files_folders_and_globs(source, names):
+    assert [path.name for path in DataSet(source).files] == names
+
+
+@pytest.mark.usefixtures("folder")
+def test_weights_and_units():
+    given = DataSet.parse("runs,weight=2.5,Unit=208")
+    assert (given.name, given.weight, given.units()) == ("runs", 2.5, {208})
+    assert DataSet.parse("runs").units() == {361, None}
+    with pytest.raises(OptionError, match="runs/sub has no weight"):
+        Reader([given, "runs/sub"])
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("nothing.binpack", "no such file"),
+        ("~no such user.binpack", "no such file"),
+        ("", "no such file"),
+        ("runs/*.txt", "holds no"),
+        ("runs/notes.txt", "must end in"),
+        ("runs,weight=much", "must be a number"),
+        ("runs,weight=0", "above 0"),
+        ("runs,unit=nan", "above 0"),
+    ],
+)
+def test_bad_sets_are_named(text, message):
+    with pytest.raises((DataError, OptionError), match=message):
+        DataSet.parse(text)

@@ -1,0 +1,192 @@
+"""`batchmate improve`, and training on visit counts. All share this process's PyTorch."""
+
+import csv
+import json
+import shutil
+import zipfile
+
+import chess
+import pytest
+
+from batchmate.arena.match.standing import Pair, Standing
+from batchmate.board.game import Game
+from batchmate.common.job import Job
+from batchmate.data import DataSet
+from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.files.visits import pack_counts, visit_notes
+from batchmate.data.files.writing import write_chunks
+from batchmate.nn.evaluator import Evaluator
+from batchmate.training.improve import loop, record
+from batchmate.training.improve.gate import Heat, play_gate
+from batchmate.training.selfplay.files import ShardFiles
+from batchmate.training.selfplay.runner import Model
+from batchmate.training.selfplay.settings import Hardware, Play
+from batchmate.training.trainer import history
+from batchmate.training.trainer import loop as trainer
+from batchmate.training.trainer.settings import Options, Settings
+from tests.commands import RefusedError, run_here
+from tests.conftest import ROOT
+from tests.training.lessons import write_lessons
+
+SMALL = (
+    "--architecture native-8x8 --games 3 --nodes 6 --max-plies 16 --steps 2 --train-batch-size 16 "
+    "--match-games 2 --device cpu"
+)
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """They would take most of these tests' time."""
+    monkeypatch.setattr(history, "plot", lambda *_: None)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+
+
+@pytest.fixture
+def improve(tmp_path, no_plots):
+    def run(text, output="run"):
+        return run_here("improve", *SMALL.split(), *text.split(), "--output", tmp_path / output)
+
+    return run
+
+
+def log_of(folder):
+    with (folder / "log.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def model_of(folder, generation):
+    return folder / f"generation-{generation:04}" / "training" / "model.onnx"
+
+
+@pytest.mark.parametrize("architecture", ["native-16x16", "residual-1x8"])
+@pytest.mark.usefixtures("no_plots")
+def test_visit_counts_are_the_policy_target(tmp_path, architecture):
+    """Promotions and castling are where the order of moves could go wrong."""
+    fen = "4k3/1P6/8/8/8/8/8/R3K2R w KQ - 0 1"
+    counts = {"b7b8q": 40, "b7b8n": 10, "e1g1": 30, "e1c1": 5, "h1h8": 15}
+    encoder, row = Encoder(), sorted(move.uci() for move in chess.Board(fen).legal_moves)
+    encoder.add(Game(fen), "b7b8q", 900, 1)
+    encoder.add(Game(), "g1f3", 0, 0)
+    packed = pack_counts([counts.get(move, 0) for move in row]) + pack_counts([])
+    chunk = Chunk(encoder.finish()[0] * 50, Notes(100, None, visit_notes(packed * 50)))
+    write_chunks(tmp_path / "a.binpack", [chunk])
+    settings = Settings(
+        architecture=architecture, steps=80, batch_size=32, learning_rate=0.03, policy_weight=1
+    )
+    sources = trainer.Sources([DataSet(tmp_path / "a.binpack")])
+    trainer.train(sources, tmp_path / "run", settings, Options(device="cpu"))
+    with Evaluator(tmp_path / "run" / "model.onnx", provider="cpu") as evaluator:
+        searched, labelled = evaluator.evaluate([chess.Board(fen), chess.Board()])
+    for move, prior in searched.policy.items():
+        assert prior == pytest.approx(counts.get(move.uci(), 0) / 100, abs=0.05)
+    assert labelled.policy[chess.Move.from_uci("g1f3")] > 0.9
+
+
+def test_only_winners_are_promoted_and_the_window_moves(improve, tmp_path, monkeypatch):
+    results, matches, trained = [[2, 1], [1, 1], [2, 2]], [], []
+    real_train = trainer.train
+
+    def match(heat, progress):
+        matches.append([model.path for model in heat.models])
+        standing = Standing()
+        standing.add(Pair(0, results.pop(0), [], ""))
+        return standing
+
+    def spy(sources, *rest):
+        trained.append(sources)
+        return real_train(sources, *rest)
+
+    monkeypatch.setattr(loop, "play_gate", match)
+    monkeypatch.setattr(trainer, "train", spy)
+    run, fixed = tmp_path / "run", write_lessons(tmp_path / "fixed.binpack", games=2)
+    flags = f"--window 2 --data {fixed},weight=0.5"
+    figures = improve(f"{flags} --generations 2")
+    assert (figures["promotions"], figures["best_generation"]) == (1, 1)
+    assert (run / "model.onnx").read_bytes() == model_of(run, 1).read_bytes()
+    assert (run / "generation-0001" / "games").exists()
+
+    figures = improve(f"{flags} --generations 3 --drop-old-data")
+    assert (run / "model.onnx").read_bytes() == model_of(run, 3).read_bytes()
+    assert [row["promoted"] for row in log_of(run)] == ["True", "False", "True"]
+    assert figures["elo"] == pytest.approx(2 * 190.85, abs=0.1)  # A sweep of two counts as 75%.
+    assert matches[2] == [model_of(run, 3), model_of(run, 1)]
+    assert trained[2].init == model_of(run, 1)
+    *window, last = trained[2].training
+    assert [one.files[0].parts[-3] for one in window] == ["generation-0002", "generation-0003"]
+    assert (sum(one.weight for one in window), last.weight) == (pytest.approx(1), 0.5)
+    assert [path.parent.name for path in run.glob("*/games")] == ["generation-0003"]
+    assert fixed.exists()
+
+
+def test_a_stop_at_any_stage_changes_nothing(improve, tmp_path, monkeypatch):
+    expected = improve("--generations 1", "unbroken")
+
+    def die(*_):
+        raise RefusedError("killed")
+
+    def die_after_saving(job, rows, save=record.save_generations):
+        save(job, rows)
+        die()
+
+    for stage in [
+        (loop.Loop, "_show", die),
+        (ShardFiles, "publish", die),
+        (trainer, "save_checkpoint", die),
+        (loop, "play_gate", die),
+        (record, "save_generations", die),
+        (record, "save_generations", die_after_saving),
+    ]:
+        with monkeypatch.context() as patch:
+            patch.setattr(*stage)
+            with pytest.raises(RefusedError, match="killed"):
+                improve("--generations 1")
+    moved = shutil.move(tmp_path / "run", tmp_path / "moved")
+    assert improve("--generations 1", "moved") == expected | {"model": str(moved / "model.onnx")}
+    for name in ("model.onnx", "log.csv", "generation-0001/training/model.onnx"):
+        assert (moved / name).read_bytes() == (tmp_path / "unbroken" / name).read_bytes()
+
+
+def test_the_gate_tells_the_stronger_network(improve, tmp_path):
+    assert improve("--hours 0")["state"] == "out of time"
+    weak, strong = Model.at(tmp_path / "run" / "model.onnx"), Model.at(None)
+
+    def score(*models):
+        heat = Heat(models, Play(nodes=30, max_plies=200), Hardware(), range(3), float("inf"))
+        return play_gate(heat, lambda done, total: None).score
+
+    assert score(strong, weak) == 1 - score(weak, strong) > 0.8
+    assert score(weak, weak) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--match-games 3", "pairs"),
+        ("--gate 0.4", "gate must be"),
+        ("--init default", "--architecture cannot be"),
+        ("--data gone.binpack", "gone.binpack"),
+        ("--book gone.pgn", "gone.pgn"),
+        ("--device abacus", "--device"),
+        ("--search CPuct", "CPuct must be"),
+    ],
+)
+def test_bad_input_leaves_nothing(improve, tmp_path, flags, cause):
+    with pytest.raises(RefusedError, match=cause):
+        improve(flags)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_first_version_goes_on(improve, tmp_path):
+    zipfile.ZipFile(ROOT / "tests/fixtures/improve-v1.zip").extractall(tmp_path / "run")
+    with pytest.raises(RefusedError, match="window 4, not 3"):
+        improve("--window 3")
+    assert improve("--generations 2")["generations"] == 2
+    assert log_of(tmp_path / "run")[0]["positions"] == "48"
+
+
+def test_the_plot_is_a_picture(tmp_path):
+    with zipfile.ZipFile(ROOT / "tests/fixtures/improve-v1.zip") as archive:
+        job = Job(tmp_path, tmp_path, json.loads(archive.read("job.json")), resumed=True)
+    record.plot_elo(tmp_path / "elo.png", record.load_generations(job))
+    assert (tmp_path / "elo.png").read_bytes().startswith(b"\x89PNG")

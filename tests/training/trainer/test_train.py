@@ -1,0 +1,358 @@
+"""`batchmate train`. Most runs share this process, because PyTorch takes seconds to import."""
+
+import csv
+import gzip
+import json
+import os
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import chess
+import numpy as np
+import onnx
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from batchmate.common.errors import ModelError
+from batchmate.data import DataSet
+from batchmate.data.binpack.chunks import Chunk
+from batchmate.data.files.reading import read_chunks
+from batchmate.data.files.writing import write_chunks
+from batchmate.nn.evaluator import Evaluator
+from batchmate.nn.network import load_network
+from batchmate.training.networks import export, native, tables
+from batchmate.training.trainer import loader
+from batchmate.training.trainer.settings import Settings
+from tests.commands import RefusedError, run_here
+from tests.conftest import BATCHMATE, FIXTURES
+from tests.training.lessons import write_lessons
+
+SMALL = "--architecture native-16x16 --batch-size 128 --shuffle-buffer 2000 --device cpu"
+QUEEN_UP = chess.Board("rnb1kbnr/pppp1ppp/8/4p3/4P3/8/PPPP1PPP/RNBQKBNR w KQkq - 0 5")
+QUEEN_HANGS = chess.Board("rnb1kbnr/pppp1ppp/8/4p1q1/3PP3/8/PPP2PPP/RNBQKBNR w KQkq - 1 3")
+
+
+@pytest.fixture(scope="module")
+def sets(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sets")
+    return {
+        "a": write_lessons(folder / "a.binpack"),
+        "b": write_lessons(folder / "b.binpack", seed=1, games=6),
+        "c": write_lessons(folder / "c.binpack", seed=2, games=4),
+        "doubled": write_lessons(folder / "doubled.binpack", pawn=200),
+        "bare": write_lessons(folder / "bare.binpack", pawn=200, recorded=False),
+        "wrong": write_lessons(folder / "wrong.binpack", seed=3, games=6, sign=-1),
+    }
+
+
+@pytest.fixture
+def command(sets, tmp_path):
+    """Words that name a set become its path. A later flag overrides an earlier one."""
+
+    def spell(text, output="run", usual=SMALL):
+        words = [str(sets.get(word, word)) for word in f"{usual} --steps 4 {text}".split()]
+        return ["train", "--output", str(tmp_path / output), *words, "--json"]
+
+    return spell
+
+
+@pytest.fixture
+def train(command):
+    return lambda *arguments, **options: run_here(*command(*arguments, **options))
+
+
+def log_of(folder):
+    with (folder / "log.csv").open(newline="") as file:
+        rows = csv.DictReader(file)
+        return [{name: float(value) for name, value in row.items() if value} for row in rows]
+
+
+def content(figures):
+    return Path(figures["model"]).read_bytes()
+
+
+def test_it_learns_and_reports(train, tmp_path):
+    figures = train(
+        "a --validation-data b --steps 90 --validate-every 30 --learning-rate 0.02 "
+        "--start-lambda 0.5 --end-lambda 1 --score-scale 250 --search CPuct=1.1"
+    )
+    with Evaluator(figures["model"]) as evaluator:
+        assert evaluator.network.family == "native"
+        assert evaluator.network.metadata["search.CPuct"] == "1.1"
+        assert float(evaluator.network.metadata["score_scale"]) == 250
+        assert evaluator.evaluate(QUEEN_UP).q > 0.5
+        policy = evaluator.evaluate(QUEEN_HANGS).policy
+    assert max(policy, key=policy.get).uci() == "c1g5"
+    log = log_of(tmp_path / "run")
+    assert [row["lambda"] for row in log] == pytest.approx([0.667, 0.833, 1], abs=0.01)
+    events = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
+    logged = [event.value for event in events.Scalars("validation_loss")]
+    assert logged == pytest.approx([row["validation_loss"] for row in log])
+    assert min(logged) == pytest.approx(figures["validation_loss"])
+    assert (tmp_path / "run" / "loss.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_each_form_of_validation_data(train):
+    def size(text, output):
+        return train(f"{text} --steps 1 --keep-filler", output)["validation_positions"]
+
+    in_b, in_c = size("b", "b"), size("a --validation-data c", "c")
+    assert 400 < in_b <= 6 * 80 and 250 < in_c <= 4 * 80
+    assert size("a --validation-data b --validation-data c", "repeated") == in_b + in_c
+    assert size("a --validation-data b c", "several") == in_b + in_c
+    assert size("b c", "none") == in_b + in_c
+
+
+def test_held_out_games_are_never_trained_on(sets):
+    settings = Settings(holdout=0.25, batch_size=10_000, shuffle_buffer=100)
+    data = [DataSet(sets["a"])]
+    held = loader.validation_records(data, settings)
+    trained = next(iter(loader.training_reader(data, settings, lambda records, *_: records, 1)))
+    # Openings recur from game to game.
+    held, trained = ({each.tobytes() for each in part[part["ply"] > 6]} for part in (held, trained))
+    assert 300 < len(held) < 1400 and len(trained) > 1500
+    assert not held & trained
+
+
+def test_units_come_from_the_side_file_or_a_flag(train, sets):
+    expected = content(train("a", "plain"))
+    assert content(train("doubled", "side")) == expected
+    assert content(train("bare --unit 200", "flag")) == expected
+    assert content(train(f"{sets['bare']},unit=200", "own")) == expected
+    guessed = train("bare", "guessed")
+    assert content(guessed) != expected and "no score unit" in guessed["stderr"]
+
+
+def test_a_killed_run_ends_as_an_unbroken_one(train, command, tmp_path):
+    text = "a b --holdout 0.2 --steps 60 --validate-every 20 --start-lambda 0.5"
+    with subprocess.Popen([*BATCHMATE, *command(text)]) as process:
+        while not (tmp_path / "run" / "checkpoint.pt").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    assert len(log_of(tmp_path / "run")) < 3
+    resumed, unbroken = train(text), train(text, "unbroken")
+    assert content(resumed) == content(unbroken)
+    assert resumed["validation_loss"] == unbroken["validation_loss"]
+    events = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
+    assert [event.step for event in events.Scalars("training_loss")] == [20, 40, 60]
+
+
+def test_changed_settings_are_refused(train, sets):
+    first = train("a")
+    before = content(first)
+    for change, named in [
+        ("a --learning-rate 0.1", "learning.rate"),
+        ("a --steps 9", "steps"),
+        ("b", "b.binpack"),
+        (f"{sets['a']},unit=50", "data"),
+        ("a --validation-data b", "validation.data|input"),
+    ]:
+        with pytest.raises(RefusedError, match=named):
+            train(change)
+    assert content(train("a")) == before
+    assert train("a --steps 2 --force")["steps"] == 2
+
+
+def test_damage_is_skipped_on_request(train, sets, tmp_path):
+    (chunk,) = read_chunks(sets["b"])
+    write_chunks(tmp_path / "torn.binpack", [Chunk(chunk.payload[:-9]), Chunk(chunk.payload)])
+    text = f"{tmp_path / 'torn.binpack'} --unit 100 --validation-data c"
+    with pytest.raises(RefusedError, match="chunk 1, byte"):
+        train(text)
+    figures = train(f"{text} --skip-bad-chunks")
+    assert (figures["steps"], figures["damaged_places"]) == (4, 1)
+    assert "batchmate: skipped" in figures["stderr"]
+    assert content(train(text)) == content(figures)  # A checkpoint is not tied to the flag.
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def test_a_bad_checkpoint_is_refused_and_never_run(train, tmp_path):
+    train("a")
+    checkpoint = tmp_path / "run" / "checkpoint.pt"
+    good = checkpoint.read_bytes()
+    middle = len(good) // 2
+    for damaged in (good[:middle], good[:middle] + b"damage" + good[middle + 6 :]):
+        checkpoint.write_bytes(damaged)
+        with pytest.raises(RefusedError, match="is damaged"):
+            train("a")
+    torch.save({"format": 1, "weights": Trap(tmp_path / "ran")}, checkpoint)
+    with pytest.raises(RefusedError, match="no checkpoint"):
+        train("a")
+    assert not (tmp_path / "ran").exists()
+    torch.save({"format": 2}, checkpoint)
+    with pytest.raises(RefusedError, match="later version"):
+        train("a")
+
+
+def test_early_stopping_keeps_the_best(train, tmp_path):
+    text = "a --validation-data wrong --steps 500 --validate-every 10 --policy-weight 0"
+    figures = train(f"{text} --patience 2")
+    losses = [row["validation_loss"] for row in log_of(tmp_path / "run")]
+    assert figures["stopped_early"] and figures["steps"] == figures["best_step"] + 20
+    assert figures["validation_loss"] == pytest.approx(min(losses))
+    frozen = f"{text} --init {figures['model']} --steps 1 --learning-rate 1e-12"
+    assert train(frozen, "kept")["validation_loss"] == pytest.approx(min(losses), abs=1e-5)
+    assert train("a --steps 500 --validate-every 5 --tolerance 0.5", "tolerance")["steps"] == 10
+
+
+def predictions(model):
+    with Evaluator(model) as evaluator:
+        results = evaluator.evaluate([QUEEN_UP, QUEEN_HANGS])
+    return np.concatenate([part for result in results for part in (result.wdl, result.priors)])
+
+
+def test_init_goes_on_from_the_built_in_network(train):
+    text = "a --init default --steps 1 --learning-rate 1e-12 --validation-size 100"
+    figures = train(text, usual="--batch-size 16 --shuffle-buffer 100")
+    assert predictions(figures["model"]) == pytest.approx(predictions(None), abs=1e-4)
+    assert load_network(figures["model"]).metadata == load_network(None).metadata
+
+
+def test_a_residual_network_runs_as_lc0s_do(train):
+    text = "c --architecture residual-2x8 --batch-size 32"
+    figures = train(f"{text} --steps 30 --learning-rate 0.003")
+    assert load_network(figures["model"]).family == "lc0"
+    fresh = train(f"{text} --steps 1", "fresh")
+    further = train(f"{text} --steps 1 --learning-rate 1e-12 --init {figures['model']}", "further")
+    assert figures["validation_loss"] < fresh["validation_loss"] - 0.2
+    # Even that step moves the batch norms' running means.
+    assert further["validation_loss"] == pytest.approx(figures["validation_loss"], abs=0.05)
+
+
+def test_an_export_that_disagrees_is_not_written(sets, tmp_path, monkeypatch):
+    network = export.new_network("native-8x8")
+    probe = loader.validation_records([DataSet(sets["b"])], Settings(validation_size=50))
+    export.export(network, tmp_path / "good.onnx", {}, probe)
+    model = onnx.load(tmp_path / "good.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    assert {node.domain for node in model.graph.node} == {""}
+    monkeypatch.setattr(native, "STEPS", 8)
+    with pytest.raises(ModelError, match="ONNX and PyTorch differ"):
+        export.export(network, tmp_path / "bad.onnx", {}, probe)
+    assert not (tmp_path / "bad.onnx").exists()
+
+
+def test_the_plain_forms_run_in_mixed_precision(sets, monkeypatch):
+    """CUDA's path, as near as a CPU can come to it."""
+    settings = Settings(score_scale=200.0, validation_size=64)
+    network = export.new_network(load_network(None).metadata[export.ARCHITECTURE_KEY])
+    export.load_weights(network, load_network(None).path)
+    records = loader.validation_records([DataSet(sets["b"])], settings)
+    sample = loader.Sampler(network, settings)(records)
+    expected = [logits.softmax(1) for logits in network(sample)]
+    monkeypatch.setattr(native, "trunk", tables.plain_trunk)
+    monkeypatch.setattr(native, "move_logits", tables.plain_move_logits)
+    with torch.autocast("cpu", torch.float16):
+        mixed = [logits.float().softmax(1) for logits in network(sample)]
+    torch.testing.assert_close(mixed, expected, atol=0.02, rtol=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no CUDA device")
+@pytest.mark.parametrize("architecture", ["native-16x16", "residual-2x8"])
+def test_cuda_learns_as_the_cpu_does(train, architecture):
+    text = f"a --steps 100 --architecture {architecture}"
+    on_cpu = train(text, "cpu")["validation_loss"]
+    assert train(f"{text} --device cuda")["validation_loss"] == pytest.approx(on_cpu, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("missing.binpack", "missing.binpack"),
+        ("a --architecture native-100", "multiples of 8"),
+        ("a --architecture huge", "native-256 or residual-6x64"),
+        ("a --architecture 9999x9999", "2 GB"),
+        ("a --learning-rate inf", "finite"),
+        ("a --score-scale 0", "above 0"),
+        ("a --holdout 0.1 --validation-data b", "not both"),
+        ("a --holdout 1e-9", "no positions to validate on"),
+        ("a --init default", "cannot be native-16x16"),
+        ("a --init b", "b.binpack"),
+        ("a --match missing.onnx", "missing.onnx"),
+        ("a --search CPuct", "NAME=VALUE"),
+        ("a --search Typo=1", "Typo"),
+        ("a --search CPuct=-1", "CPuct must be"),
+        ("a --match default --match-games 3", "pairs"),
+        ("a --device tpu", "auto, cpu or cuda"),
+        (f"a --seed {2**64}", "--seed"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_folder(train, tmp_path, text, message):
+    with pytest.raises(RefusedError, match=message):
+        train(text)
+    assert not (tmp_path / "run").exists()
+
+
+def test_an_output_that_is_an_input_is_refused_even_by_force(train, tmp_path):
+    model = Path(train("a")["model"])
+    before = model.read_bytes()
+    with pytest.raises(RefusedError, match="is an input"):
+        train(f"a --seed 1 --match {model} --force")
+    write_lessons(tmp_path / "run" / "a.binpack")
+    with pytest.raises(RefusedError, match="is an input"):
+        train(f"{tmp_path / 'run'} --force")
+    assert model.read_bytes() == before
+
+
+@pytest.mark.parametrize("allocate", [torch.empty, np.empty])
+def test_running_out_of_memory_gets_one_line(train, monkeypatch, allocate):
+    monkeypatch.setattr(native.NativeNetwork, "forward", lambda *_: allocate(1 << 58))
+    with pytest.raises(RefusedError, match="out of memory"):
+        train("a")
+
+
+def test_divergence_is_reported(train):
+    with pytest.raises(RefusedError, match="diverged"):
+        train("a --learning-rate 1e30")
+
+
+def test_without_pytorch_it_says_what_to_install(train, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(RefusedError, match=r"pip install 'batchmate\[train\]'"):
+        train("a")
+
+
+def test_a_run_folder_of_format_1_goes_on(train, tmp_path):
+    """It was stopped at a checkpoint, one short step from its end."""
+    zipfile.ZipFile(FIXTURES / "train-v1.zip").extractall(tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    figures = train(f"{tmp_path / 'data.binpack'} {expected['flags']}", usual="")
+    first, last = log_of(tmp_path / "run")
+    assert first["seconds"] == pytest.approx(expected["first_seconds"])
+    assert last["step"] == figures["steps"] == 13
+    assert last["validation_loss"] == pytest.approx(expected["validation_loss"], abs=0.02)
+
+
+def test_a_network_of_format_1_opens(tmp_path):
+    expected = json.loads((FIXTURES / "native-v1.json").read_text())
+    assert predictions(FIXTURES / "native-v1.onnx.gz") == pytest.approx(expected, abs=1e-4)
+    model = onnx.load_from_string(gzip.decompress((FIXTURES / "native-v1.onnx.gz").read_bytes()))
+    onnx.helper.set_model_props(model, {"batchmate.native_format": "2"})
+    onnx.save(model, tmp_path / "later.onnx")
+    with pytest.raises(ModelError, match="later version"):
+        load_network(tmp_path / "later.onnx")
+
+
+def test_checkpoints_play_the_baseline(train, tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("raise SystemExit('a file of the user was run')")
+    monkeypatch.chdir(tmp_path)
+    train(
+        "a --steps 2 --validate-every 1 --match default --match-every 5 "
+        "--match-games 2 --match-nodes 8"
+    )
+    log = log_of(tmp_path / "run")
+    assert "elo" not in log[0] and log[1]["elo"] < 0  # The last checkpoint always plays.
+    assert (tmp_path / "run" / "elo.png").read_bytes().startswith(b"\x89PNG")

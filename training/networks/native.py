@@ -1,0 +1,148 @@
+"""The native network in PyTorch, and as the ONNX graph that the engine runs."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from onnx import TensorProto
+from torch import Tensor, nn
+
+from batchmate.nn.encoding.batch import Batch
+from batchmate.nn.families.native.encoding import NativeBatch
+from batchmate.nn.families.native.family import FORMAT, FORMAT_KEY, INPUTS
+from batchmate.nn.families.native.features import PIECE_AXES, SUMMARY_WIDTH
+from batchmate.nn.families.native.moves import MOVE_CLASSES, PATHS, TACTIC_AXES
+from batchmate.training.networks.architecture import Architecture, Arrays, NamedGraph, Tensors
+from batchmate.training.networks.tables import STEPS, FactorisedTable, move_logits, quantise, trunk
+
+HEAD_WIDTH = 32
+# A row's own weights see far fewer positions than those it shares, and would learn them by heart.
+# These multiply the learning rate and the weight decay.
+OWN_ROW_RATE = 0.1
+OWN_ROW_DECAY = 50
+
+
+def count_through(*axes: int) -> Tensor:
+    """Each row's place along each axis."""
+    return torch.cartesian_prod(*map(torch.arange, axes))
+
+
+def piece_table(width: int) -> FactorisedTable:
+    rows = count_through(*PIECE_AXES)
+    side, piece, square, danger, marked = range(5)
+    factors = ([side, piece, square], [side, piece, danger, marked])
+    table = FactorisedTable([rows[:, factor] for factor in factors], width)
+    nn.init.normal_(table.shared, std=0.04)
+    return table
+
+
+def move_table(width: int) -> FactorisedTable:
+    paths = count_through(len(PATHS), MOVE_CLASSES)
+    rows = torch.cat([paths, torch.tensor(PATHS)[paths[:, 0]]], 1)
+    path, kind, piece, origin, target = range(5)
+    factors = ([piece, origin], [piece, target], [piece, kind], [target, kind], [path])
+    return FactorisedTable([rows[:, factor] for factor in factors], width)
+
+
+def tactic_table() -> FactorisedTable:
+    rows = count_through(*TACTIC_AXES)
+    piece, victim, exchange, check, peril, threats = range(6)
+    factors = (
+        [victim, exchange],
+        [piece, victim, exchange],
+        [exchange, check, threats],
+        [piece, exchange, peril],
+        [piece, exchange, check, threats],
+    )
+    return FactorisedTable([rows[:, factor] for factor in factors], 1)
+
+
+class NativeNetwork(Architecture):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        head = min(hidden, HEAD_WIDTH)
+        self.pieces = piece_table(width)
+        self.moves = move_table(head)
+        self.tactics = tactic_table()
+        self.from_summary = nn.Linear(SUMMARY_WIDTH, hidden)
+        self.from_trunk = nn.Linear(width, hidden, bias=False)
+        self.query = nn.Linear(hidden, head)
+        self.value = nn.Linear(hidden, head)
+        self.wdl = nn.Linear(head, 3, bias=False)
+        # Material reaches the value past every clipped unit, so more of it always counts.
+        self.direct_wdl = nn.Linear(SUMMARY_WIDTH, 3)
+
+    def new_batch(self, capacity: int) -> Batch:
+        return NativeBatch(capacity)
+
+    def inputs(self, batch: Batch) -> Arrays:
+        batch.prepare(batch.size)
+        tensors = batch.tensors(batch.size)
+        return {name: tensors[name].copy() for name in INPUTS}
+
+    def forward(self, sample: Tensors) -> tuple[Tensor, Tensor]:
+        summary = sample["summary"]
+        activations = trunk(self.pieces, sample["pieces"], sample["present"][:, 0])
+        hidden = (self.from_trunk(activations) + self.from_summary(summary)).relu()
+        wdl = self.wdl(self.value(hidden).relu()) + self.direct_wdl(summary)
+        lists = (sample["moves"], sample["tactics"], sample["counts"])
+        return wdl, move_logits(self.query(hidden), self.moves(), self.tactics()[:, 0], *lists)
+
+    def parameter_groups(self, rate: float, decay: float) -> list[dict[str, Any]]:
+        own = [self.pieces.own, self.moves.own]
+        rest = [weights for weights in self.parameters() if all(weights is not row for row in own)]
+        return [
+            {"params": rest, "lr": rate, "weight_decay": decay},
+            {"params": own, "lr": rate * OWN_ROW_RATE, "weight_decay": decay * OWN_ROW_DECAY},
+        ]
+
+    def write_graph(self, graph: NamedGraph) -> dict[str, str]:
+        graph.typed_input("pieces", np.int32, "pieces")
+        graph.typed_input("present", np.uint8, 1, "pieces")
+        graph.input("summary", SUMMARY_WIDTH)
+        graph.typed_input("moves", np.int32, "moves")
+        graph.typed_input("tactics", np.int32, "moves")
+
+        from_summary = graph.dense("from_summary", self.from_summary, "summary")
+        weight = graph.weight("from_trunk.weight", self.from_trunk.weight / STEPS**2)
+        hidden = graph.node("Gemm", self._write_trunk(graph), weight, from_summary, transB=1)
+        hidden = graph.node("Relu", hidden)
+
+        value = graph.node("Relu", graph.dense("value", self.value, hidden))
+        direct = graph.dense("direct_wdl", self.direct_wdl, "summary")
+        wdl = graph.node("Softmax", graph.dense("wdl", self.wdl, value, direct))
+        graph.output("wdl", wdl, 3)
+        graph.ragged_output("policy", self._write_policy(graph, hidden), "moves")
+        return {FORMAT_KEY: FORMAT}
+
+    def _write_trunk(self, graph: NamedGraph) -> str:
+        # Gathering bytes and summing them by an integer product is 2.5 times as fast as floats.
+        table = graph.weight("pieces.own", quantise(self.pieces()).to(torch.int8))
+        sums = graph.node("MatMulInteger", "present", graph.node("Gather", table, "pieces"))
+        sums = graph.node("Cast", graph.node("Flatten", sums), to=TensorProto.FLOAT)
+        clipped = graph.node("Clip", sums, 0.0, float(STEPS))
+        return graph.node("Mul", clipped, clipped)
+
+    def _write_policy(self, graph: NamedGraph, hidden: str) -> str:
+        query = graph.node("Unsqueeze", graph.dense("query", self.query, hidden), [2])
+        rows = graph.node("Gather", graph.weight("moves.own", self.moves()), "moves")
+        products = graph.node("Flatten", graph.node("MatMul", rows, query))
+        # For single numbers, GatherElements is four times as fast as Gather.
+        table = graph.weight("tactics.own", self.tactics()[:, 0])
+        biases = graph.node("GatherElements", table, graph.reshape("tactics", -1))
+        biases = graph.node("Reshape", biases, graph.node("Shape", "tactics"))
+        return graph.node("Add", products, biases)
+
+    def read_weights(self, weights: Tensors) -> None:
+        state = dict(weights)
+        state["pieces.own"] = weights["pieces.own"] / STEPS
+        state["tactics.own"] = weights["tactics.own"][:, None]
+        state["from_trunk.weight"] = weights["from_trunk.weight"] * STEPS**2
+        self.load_state_dict(
+            {
+                name: torch.zeros_like(old) if name.endswith(".shared") else state[name]
+                for name, old in self.state_dict().items()
+            }
+        )
+        for table in (self.pieces, self.moves, self.tactics):
+            table.unfold()

@@ -1,0 +1,111 @@
+"""A finished game in the forms in which it is stored."""
+
+import hashlib
+from typing import Literal, NamedTuple
+
+import chess.pgn
+
+from batchmate.arena.match.pgn_writer import escape
+from batchmate.board.game import Game
+from batchmate.data.binpack.chunks import SKIP_SCORE
+from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.files.visits import pack_counts
+from batchmate.training.scores import score_for
+from batchmate.training.selfplay.games import MOVE_LIMIT, RESIGNATION, Played, Ply, mover
+
+RESULTS = {1: "1-0", 0: "1/2-1/2", -1: "0-1"}
+
+# Nobody reached the threshold; a side resigned; or it played on, and lost or did not.
+Resignation = Literal["", "resigned", "right", "wrong"]
+
+
+class Brief(NamedTuple):
+    """What a run's figures need of a game."""
+
+    number: int
+    digest: int  # of its start and its moves
+    positions: int
+    training_positions: int
+    nodes: int
+    result: int  # White's
+    resignation: Resignation
+
+
+class Sheet(NamedTuple):
+    brief: Brief
+    chains: bytes  # part of a binpack chunk
+    visits: bytes  # of those entries
+    pgn: str
+
+
+def write_sheet(played: Played, name: str, score_scale: float) -> Sheet:
+    scores = [score_for(ply.best.q, ply.best.mate, score_scale) for ply in played.plies]
+    game, encoder = played.opening.game(), Encoder(split=False)
+    visits, training_positions = [], 0
+    for ply, score in zip(played.plies, scores, strict=True):
+        stored_score = score if ply.is_full else SKIP_SCORE
+        if encoder.add(game, ply.best.move, stored_score, played.result * mover(game)):
+            visits.append(pack_counts(counts_in_order(game, ply.visits)))
+            training_positions += ply.is_full
+        game.push(ply.played)
+    moves = [*played.opening.moves, *(ply.played for ply in played.plies)]
+    digest = hashlib.blake2b(" ".join([played.opening.fen, *moves]).encode(), digest_size=6)
+    brief = Brief(
+        played.number,
+        int.from_bytes(digest.digest()),
+        encoder.entries,
+        training_positions,
+        played.nodes,
+        played.result,
+        resignation(played),
+    )
+    comments = ["book"] * len(played.opening.moves) + list(map(describe, played.plies, scores))
+    pgn = write_pgn(played, name, moves, comments)
+    return Sheet(brief, b"".join(encoder.finish()), b"".join(visits), pgn)
+
+
+def counts_in_order(game: Game, visits: dict[str, int]) -> list[int]:
+    """For the position as a binpack holds it, which is without Chess960's castling."""
+    if not visits:
+        return []
+    if game.chess960 and game.can_castle:
+        fields = game.fen().split()
+        game = Game(" ".join([*fields[:2], "-", *fields[3:]]))
+    return [visits.get(move, 0) for move in sorted(game.legal_moves())]
+
+
+def resignation(played: Played) -> Resignation:
+    if played.ending == RESIGNATION:
+        return "resigned"
+    # A game that was cut short proves nothing either way.
+    if not played.resigner or played.ending == MOVE_LIMIT:
+        return ""
+    return "right" if played.result == -played.resigner else "wrong"
+
+
+def describe(ply: Ply, score: int) -> str:
+    """The mover's score and depth, as Cute Chess writes them."""
+    if mate := ply.best.mate:
+        return f"{'+' if mate > 0 else '-'}M{abs(mate)}/{ply.depth}"
+    return f"{score / 100:+.2f}/{ply.depth}"
+
+
+def write_pgn(played: Played, name: str, moves: list[str], comments: list[str]) -> str:
+    """It has no date, so that the same games give the same file."""
+    record = chess.pgn.Game()
+    record.setup(chess.Board(played.opening.fen, chess960=played.opening.chess960))
+    record.headers["Result"] = RESULTS[played.result]
+    tags = dict(record.headers) | {
+        "Event": "Batchmate self-play",
+        "Round": str(played.number + 1),
+        "White": name,
+        "Black": name,
+        "Termination": "adjudication" if played.ending in (RESIGNATION, MOVE_LIMIT) else "normal",
+    }
+    node: chess.pgn.GameNode = record
+    for move, comment in zip(
+        moves, [*comments[:-1], f"{comments[-1]}, {played.ending}"], strict=True
+    ):
+        node = node.add_variation(chess.Move.from_uci(move), comment=comment)
+    header = "".join(f'[{tag} "{escape(value)}"]\n' for tag, value in tags.items())
+    return f"{header}\n{record.accept(chess.pgn.StringExporter(headers=False))}\n\n"

@@ -1,0 +1,116 @@
+"""A process's networks, and the threads that play games with them."""
+
+import contextlib
+import math
+import queue
+import threading
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from batchmate.common.errors import JobError
+from batchmate.nn.evaluator import Evaluator
+from batchmate.nn.network import Network, load_network
+from batchmate.nn.session import Session
+from batchmate.training.selfplay.batcher import Queue, Result, Script, Usage, play_table
+from batchmate.training.selfplay.settings import Hardware
+
+LEAST_PARALLEL = 64
+LEAVES_PER_GAME = 2  # that a batch can count on, even from young trees
+PATIENCE = 0.2  # seconds
+
+
+class Model(NamedTuple):
+    """A network as a worker is told of it."""
+
+    path: Path | None  # None is the worker's own built-in network
+    digest: str
+    suits_a_gpu: bool
+
+    @classmethod
+    def of(cls, network: Network, *, built_in: bool) -> "Model":
+        path = None if built_in else network.path.absolute()
+        return cls(path, network.digest, not network.encoding.varying_shapes)
+
+    @classmethod
+    def at(cls, path: Path | None) -> "Model":
+        return cls.of(load_network(path), built_in=path is None)
+
+
+class Hall:
+    """Each thread has a session of every network."""
+
+    def __init__(self, models: Sequence[Model], hardware: Hardware) -> None:
+        self.evaluators = [_open(model, hardware) for model in models]
+        self.usage = Usage()
+        self._hardware = hardware
+
+    def play(
+        self, numbers: Sequence[int], script: Callable[[int, Sequence[Queue]], Script[Result]]
+    ) -> Generator[Result | None, None, None]:
+        """Yield each game's result as it ends, and None whenever there is a wait.
+
+        `script` is given a game's number and a queue for each network. Closing the generator
+        abandons the games in progress.
+        """
+        sessions = [each.sessions(self._hardware.threads) for each in self.evaluators]
+        tables = list(zip(*sessions, strict=False))
+        parallel = math.ceil(min(self._parallel(len(tables)), len(numbers)) / len(tables))
+        unplayed = iter(numbers)  # The iterator of a range or a list is safe to share.
+        results: queue.SimpleQueue[Result | BaseException | None] = queue.SimpleQueue()
+        stop, warming = threading.Event(), threading.Lock()
+
+        def serve(sessions: Sequence[Session], queues: Sequence[Queue]) -> None:
+            try:
+                with warming:
+                    for session in sessions:
+                        session.warm_up()
+                scripts = (script(number, queues) for number in unplayed)
+                play_table(queues, scripts, parallel, results.put, stop)
+                results.put(None)
+            except BaseException as error:
+                results.put(error)
+
+        with contextlib.ExitStack() as stack:
+            for table in tables:
+                queues = [Queue(session) for session in table]
+                thread = threading.Thread(target=serve, args=(table, queues), daemon=True)
+                thread.start()
+                for each in queues:
+                    stack.callback(self.usage.add, each.usage)
+                stack.callback(thread.join)
+                stack.callback(stop.set)
+            yield from _collect(results, len(tables))
+
+    def _parallel(self, tables: int) -> int:
+        slots = tables * sum(each.batch_size for each in self.evaluators)
+        return self._hardware.parallel or max(LEAST_PARALLEL, slots // LEAVES_PER_GAME)
+
+
+def _open(model: Model, hardware: Hardware) -> Evaluator:
+    evaluator = Evaluator(
+        model.path,
+        provider=hardware.provider,
+        precision=hardware.precision,
+        batch_size=hardware.batch_size,
+        devices=hardware.devices,
+    )
+    if evaluator.network.digest != model.digest:
+        raise JobError(f"{evaluator.network.path} is not the network that this run began with")
+    return evaluator
+
+
+def _collect(
+    results: "queue.SimpleQueue[Result | BaseException | None]", tables: int
+) -> Generator[Result | None, None, None]:
+    """A table puts None when it is done."""
+    while tables:
+        try:
+            result = results.get(timeout=PATIENCE)
+        except queue.Empty:
+            yield None
+            continue
+        if isinstance(result, BaseException):
+            raise result
+        tables -= result is None
+        yield result

@@ -1,0 +1,1 @@
+"""The training loop, with its objective, loader, checkpoints and history."""

@@ -1,0 +1,115 @@
+"""A grid search. Each trial is an ordinary run in a folder of its own, so each can be resumed."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from batchmate.cluster.pools import LOCAL, connected
+from batchmate.common.errors import JobError, OptionError
+from batchmate.common.files import atomic_write
+from batchmate.common.job import folder_job
+from batchmate.training.trainer.history import MODEL, write_table
+from batchmate.training.trainer.settings import Options, Settings
+from batchmate.training.trainer.sources import Sources
+from batchmate.training.trees.settings import TreeSettings
+
+AnySettings = TypeVar("AnySettings", Settings, TreeSettings)
+Figures = dict[str, Any]
+Train = Callable[[Sources, Path, AnySettings, Options], Figures]
+
+TRIALS = "trials"
+TABLE = "grid.csv"
+SCRATCH = ".ray"
+MAX_TRIALS = 10_000
+# These decide what a run is validated against, so their trials could not be compared.
+FIXED = ("kind", "holdout", "validation_size", "unit", "score_scale", "skip_filler")
+# These change what the validation loss means, and leave the error of the value as it is.
+IN_THE_LOSS = ("policy_weight", "end_lambda", "objective")
+
+
+def search_grid(
+    train: Train[AnySettings],
+    sources: Sources,
+    output: Path,
+    settings: AnySettings,
+    options: Options,
+    grid: Mapping[str, Sequence[object]],
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Figures:
+    """Return the best trial's figures. `grid` has values by field of `settings`, and may grow."""
+    sources.check(output, settings.holdout)
+    points = points_of(grid)
+    trials = [(output / TRIALS / name_of(point), replace(settings, **point)) for point in points]
+    unvaried = {name: value for name, value in asdict(settings).items() if name not in grid}
+    with folder_job(
+        "train --grid",
+        output,
+        settings=unvaried | {"grid": sorted(grid)} | sources.describe(),
+        inputs=sources.files(),
+        products=(MODEL, TRIALS, TABLE),
+        force=options.force,
+    ):
+        with connected(options.cluster or LOCAL):
+            from batchmate.cluster.connection import Needs
+            from batchmate.training.trainer.ray_tune import run_trials
+
+            gpu = isinstance(settings, Settings) and options.device != "cpu"
+            anchored = [(folder.absolute(), each) for folder, each in trials]
+            results = run_trials(
+                partial(run_trial, train, sources.anchored(), anchored, options.for_a_worker()),
+                len(trials),
+                Needs.on_this_cluster(options.threads, gpu=gpu),
+                options.workers,
+                output / SCRATCH,
+                lambda done: progress(done, len(trials)),
+            )
+        return report(output, points, results)
+
+
+def points_of(grid: Mapping[str, Sequence[object]]) -> list[dict[str, Any]]:
+    if fixed := next((name for name in grid if name in FIXED), None):
+        raise OptionError(f"--grid cannot vary {fixed.replace('_', '-')}: trials would not compare")
+    axes = {name: list(dict.fromkeys(grid[name])) for name in sorted(grid)}
+    if (count := math.prod(map(len, axes.values()))) > MAX_TRIALS:
+        raise OptionError(f"a grid has at most {MAX_TRIALS} trials, and this one has {count}")
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def name_of(point: Mapping[str, object]) -> str:
+    return ",".join(f"{name.replace('_', '-')}={value}" for name, value in point.items())
+
+
+def run_trial(
+    train: Train[AnySettings],
+    sources: Sources,
+    trials: Sequence[tuple[Path, AnySettings]],
+    options: Options,
+    number: int,
+) -> Figures:
+    return train(sources, *trials[number], options)
+
+
+def report(output: Path, points: Sequence[Figures], results: Sequence[Figures]) -> Figures:
+    """Rank the trials, and give the best one's model the folder's own name."""
+    measure = "value_error" if points[0].keys() & IN_THE_LOSS else "validation_loss"
+    ranked = sorted(
+        zip(points, results, strict=True), key=lambda each: each[1].get(measure, math.inf)
+    )
+    point, best = ranked[0]
+    if "error" in best:
+        raise JobError(f"every trial failed; with {name_of(point)}: {best['error']}")
+    shown = ("validation_loss", "value_error", "best_step", "error")
+    rows = [each | {name: found[name] for name in shown if name in found} for each, found in ranked]
+    write_table(output / TABLE, [*point, *shown], rows)
+    with atomic_write(output / MODEL) as file:
+        file.write(Path(best["model"]).read_bytes())
+    return best | {
+        "model": str(output / MODEL),
+        "best": point,
+        "ranked_by": measure,
+        "trials": rows,
+    }

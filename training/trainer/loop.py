@@ -1,0 +1,313 @@
+"""A training run, as a job that the same command can always go on with."""
+
+import math
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from batchmate.cluster.pools import connected
+from batchmate.common.errors import JobError, OptionError
+from batchmate.common.job import folder_job
+from batchmate.common.outputs import refuse_input
+from batchmate.data.files.damage import Losses
+from batchmate.nn.network import load_network
+from batchmate.training.networks.architecture import Tensors
+from batchmate.training.networks.export import (
+    ARCHITECTURE_KEY,
+    choose_architecture,
+    export,
+    load_weights,
+    new_network,
+    trained_metadata,
+)
+from batchmate.training.trainer import history, loader
+from batchmate.training.trainer.baseline_match import spar
+from batchmate.training.trainer.checkpoint import load_checkpoint, save_checkpoint
+from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
+from batchmate.training.trainer.learner import Learner, choose_device
+from batchmate.training.trainer.settings import (
+    DEFAULT_SCORE_SCALE,
+    SCORE_SCALE_KEY,
+    SEARCH_PREFIX,
+    Options,
+    Settings,
+)
+from batchmate.training.trainer.sources import Sources
+from batchmate.training.trainer.team import ALONE, Team
+
+__all__ = ["MODEL", "Sources", "train"]
+
+CHECKPOINT = "checkpoint.pt"
+EVENTS = "tensorboard"
+SCRATCH = ".ray"
+ELO_PLOT = "elo.png"
+PROBE_SIZE = 256  # positions on which each export is checked
+
+Place = dict[str, Any]  # a reader's
+Progress = Callable[[int, int], None]  # positions done, and in all
+
+
+def train(
+    sources: Sources,
+    output: Path,
+    settings: Settings,
+    options: Options,
+    progress: Progress = lambda done, total: None,
+) -> dict[str, object]:
+    """Train, or go on training, and return the figures of the best network."""
+    sources.check(output, settings.holdout)
+    if options.baseline:
+        refuse_input(output / MODEL, [options.baseline])
+        load_network(options.baseline)  # Better to fail now than at the first match.
+    inherited = trained_metadata(sources.init) if sources.init else {}
+    settings = _complete(settings, inherited)
+    metadata = {key: value for key, value in inherited.items() if key.startswith(SEARCH_PREFIX)}
+    metadata |= {SEARCH_PREFIX + name: value for name, value in options.search.items()}
+    metadata[ARCHITECTURE_KEY] = str(settings.architecture)
+    metadata[SCORE_SCALE_KEY] = str(settings.score_scale)
+    with _pytorch_set_up(options.threads):
+        # Whatever is wrong with the inputs shows before the folder is tied to them.
+        here = options if options.cluster is None else replace(options, device="cpu")
+        run = Run(sources, output, settings, here, metadata)
+        with folder_job(
+            "train",
+            output,
+            settings=asdict(settings) | sources.describe(),
+            inputs=sources.files(),
+            products=(MODEL, CHECKPOINT, LOG, EVENTS, LOSS_PLOT, ELO_PLOT),
+            force=options.force,
+        ):
+            if options.cluster is None:
+                return run.complete(progress)
+            return _train_on_ray(sources, output, settings, options, metadata, progress)
+
+
+def _train_on_ray(
+    sources: Sources,
+    output: Path,
+    settings: Settings,
+    options: Options,
+    metadata: Mapping[str, str],
+    progress: Progress,
+) -> dict[str, object]:
+    def show_progress() -> None:
+        step = history.last_logged_step(output / LOG)
+        progress(step * settings.batch_size, settings.steps * settings.batch_size)
+
+    new_run = partial(
+        Run, sources.anchored(), output.absolute(), settings, options.for_a_worker(), metadata
+    )
+    with connected(options.cluster):
+        from batchmate.cluster.connection import Needs
+        from batchmate.training.trainer.ray_train import run_team
+
+        needs = Needs.on_this_cluster(options.threads, gpu=options.device != "cpu")
+        work = partial(_take_part, new_run, options.threads)
+        figures = run_team(work, needs, options.workers, output / SCRATCH, show_progress)
+    return figures | {"model": str(output / MODEL)}
+
+
+def _take_part(new_run: Callable[[Team], "Run"], threads: int, team: Team) -> dict[str, object]:
+    with _pytorch_set_up(threads):
+        return new_run(team).complete(lambda done, total: None) | {"workers": team.size}
+
+
+@contextmanager
+def _pytorch_set_up(threads: int) -> Iterator[None]:
+    torch.set_num_threads(threads)
+    # Adam's averages for rows that are seldom seen decay into denormals, which are very slow.
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    except RuntimeError as error:
+        # On the CPU, PyTorch has no error type for it.
+        if isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            raise JobError(
+                "out of memory; lower --batch-size, or train a smaller network"
+            ) from None
+        raise
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def _complete(settings: Settings, inherited: Mapping[str, str]) -> Settings:
+    architecture = choose_architecture(settings.architecture, inherited)
+    scale = settings.score_scale or float(inherited.get(SCORE_SCALE_KEY, DEFAULT_SCORE_SCALE))
+    return replace(settings, architecture=architecture, score_scale=scale)
+
+
+def _combined(rows: Sequence[history.Row]) -> history.Row:
+    """The team's figures, from each worker's."""
+    loss = sum(row["training_loss"] for row in rows) / len(rows)
+    return rows[0] | {"training_loss": loss, "cpu_seconds": sum(row["cpu_seconds"] for row in rows)}
+
+
+class Run:
+    def __init__(
+        self,
+        sources: Sources,
+        folder: Path,
+        settings: Settings,
+        options: Options,
+        metadata: Mapping[str, str],
+        team: Team = ALONE,
+    ) -> None:
+        if settings.batch_size < 2 * team.size:
+            raise OptionError(f"{team.size} workers need a --batch-size of {2 * team.size} or more")
+        self._folder, self._metadata, self._team = folder, metadata, team
+        self._settings, self._options = settings, options
+        torch.manual_seed(settings.seed)
+        network = new_network(metadata[ARCHITECTURE_KEY])
+        if sources.init:
+            load_weights(network, sources.init)
+        self._learner = Learner(network, settings, choose_device(options.device), team)
+        self._exported = new_network(metadata[ARCHITECTURE_KEY])  # stays on the CPU
+        self._sampler = loader.Sampler(network, settings)
+        own_share = replace(settings, batch_size=team.share_of(settings.batch_size))
+        self._losses = Losses() if options.skip_bad_chunks else None
+        shard = team.rank, team.size
+        self._reader = loader.training_reader(
+            sources.training, own_share, self._sampler, options.threads, shard, self._losses
+        )
+        if team.leads:
+            self._validation = loader.validation_records(
+                sources.validation or sources.training, settings, self._losses
+            )
+        self._rows: list[history.Row] = []
+        self._best_weights: Tensors = {}
+
+    def complete(self, progress: Progress) -> dict[str, object]:
+        """Returns the figures, to the team's leader."""
+        if self._team.gather((self._folder / CHECKPOINT).exists())[0]:
+            self._resume()
+        with closing(iter(self._reader)) as samples:
+            while not self._is_over():
+                rows = self._team.gather(self._train_a_while(samples, progress))
+                places = self._team.gather(self._reader.state_dict())
+                if self._team.leads:
+                    self._record(_combined(rows), places)
+                self._rows = self._team.gather(self._rows if self._team.leads else [])[0]
+        if not self._team.leads:
+            return {}
+        self._export(self._best_weights, self._folder / MODEL)
+        history.write_log(self._folder / LOG, self._rows)
+        losses = ("training_loss", "validation_loss")
+        history.plot(self._folder / LOSS_PLOT, self._rows, "loss", *losses)
+        return self._figures() | self._damage()
+
+    def _is_over(self) -> bool:
+        settings = self._settings
+        stalled = history.has_stalled(self._rows, settings.patience, settings.tolerance)
+        return stalled or self._learner.step >= settings.steps
+
+    def _train_a_while(self, samples: Iterator[Tensors], progress: Progress) -> history.Row:
+        """Train up to the next validation."""
+        settings, learner = self._settings, self._learner
+        steps = min(settings.validate_every, settings.steps - learner.step)
+        start, cpu_start = time.perf_counter(), time.process_time()
+        waited, total = 0.0, torch.zeros(())
+        for _ in range(steps):
+            asked = time.perf_counter()
+            sample = next(samples)
+            waited += time.perf_counter() - asked
+            total = total + learner.learn(sample)
+            progress(learner.step * settings.batch_size, settings.steps * settings.batch_size)
+        return {
+            "step": learner.step,
+            "training_loss": float(total) / steps,
+            "learning_rate": learner.learning_rate,
+            "lambda": learner.blend,
+            "seconds": time.perf_counter() - start,
+            "cpu_seconds": time.process_time() - cpu_start,
+            "loader_seconds": waited,
+        }
+
+    def _record(self, row: history.Row, places: Sequence[Place]) -> None:
+        """Validate, and save the run. Whatever comes before the checkpoint is safe to do twice."""
+        records, size = self._validation, self._settings.batch_size
+        figures = self._learner.validate(
+            self._sampler(records[start : start + size]) for start in range(0, len(records), size)
+        )
+        row |= {"validation_loss": figures.pop("loss"), **figures}
+        if not math.isfinite(row["validation_loss"]):
+            raise JobError(f"training diverged by step {row['step']}; lower --learning-rate")
+        self._rows.append(row)
+        if history.best_row(self._rows) is row:
+            self._best_weights = self._learner.weights()
+            self._export(self._best_weights, self._folder / MODEL)
+        if self._options.baseline and self._match_is_due():
+            row |= self._spar(self._options.baseline)
+            history.plot(self._folder / ELO_PLOT, self._rows, "Elo against the baseline", "elo")
+        history.write_events(self._folder / EVENTS, row)
+        history.write_log(self._folder / LOG, self._rows)
+        state = {"reader": places[0], "other_readers": list(places[1:]), "history": self._rows}
+        state |= {"best_weights": self._best_weights, **self._learner.state_dict()}
+        save_checkpoint(self._folder / CHECKPOINT, state)
+
+    def _match_is_due(self) -> bool:
+        return len(self._rows) % self._options.match_every == 0 or self._is_over()
+
+    def _spar(self, baseline: Path) -> history.Row:
+        with tempfile.TemporaryDirectory() as folder:
+            candidate = Path(folder, MODEL)
+            self._export(self._learner.weights(), candidate)
+            return spar(candidate, baseline, self._options)
+
+    def _resume(self) -> None:
+        path = self._folder / CHECKPOINT
+        state = load_checkpoint(path)
+        try:
+            self._learner.load_state_dict(state)
+            self._reader.load_state_dict(self._own_place(state))
+            self._rows, self._best_weights = state["history"], state["best_weights"]
+        except (KeyError, RuntimeError):
+            raise JobError(f"{path} is another run's; delete it to start again") from None
+
+    def _own_place(self, state: Mapping[str, Any]) -> Place:
+        """A team of another size shares the chunks out anew, from the old leader's place."""
+        places: list[Place] = [state["reader"], *state.get("other_readers", ())]
+        rank, size = self._team.rank, self._team.size
+        place: Place = places[rank] if len(places) == size else places[0] | {"taken": 0}
+        now = {"worker": rank, "workers": size, "skip_bad_chunks": self._options.skip_bad_chunks}
+        return place | {"settings": place["settings"] | now}
+
+    def _export(self, weights: Tensors, path: Path) -> None:
+        self._exported.load_state_dict(weights)
+        export(self._exported, path, self._metadata, self._validation[:PROBE_SIZE])
+
+    def _figures(self) -> dict[str, object]:
+        best = history.best_row(self._rows)
+        positions = self._learner.step * self._settings.batch_size
+        seconds, cpu_seconds, waited = (
+            max(sum(row[name] for row in self._rows), 1e-6)
+            for name in ("seconds", "cpu_seconds", "loader_seconds")
+        )
+        names = ("validation_loss", "value_error", "policy_loss", "policy_accuracy", "elo")
+        return {
+            "model": str(self._folder / MODEL),
+            "steps": self._learner.step,
+            "best_step": best["step"],
+            "stopped_early": self._learner.step < self._settings.steps,
+            "positions": positions,
+            "validation_positions": len(self._validation),
+            **{name: best[name] for name in names if name in best},
+            "positions_per_second": round(positions / seconds),
+            "positions_per_cpu_second": round(positions / cpu_seconds),
+            "loader_wait": waited / seconds,
+        }
+
+    def _damage(self) -> dict[str, object]:
+        if not (losses := self._losses):
+            return {}
+        return {
+            "damaged_places": losses.count,
+            "lost_bytes": losses.bytes,
+            "damage": losses.messages,
+        }

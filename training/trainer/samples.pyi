@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from batchmate.nn.encoding.batch import Batch
+
+def fill(batch: Batch, records: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.int64]]: ...
+def policy_targets(
+    records: NDArray[Any], visits: NDArray[np.uint16], width: int
+) -> NDArray[np.float32]: ...
+def policy_labels(batch: Batch) -> NDArray[np.int64]: ...
+def read_results(batch: Batch) -> tuple[NDArray[np.float32], NDArray[np.float32]]: ...
