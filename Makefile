@@ -60,7 +60,7 @@ $(BIN)/python:
 # Installing compiles everything, so it counts as a build.
 define install
 	@echo "Setting up $(VENV); the first time takes a few minutes." >&2
-	@$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.1" >&2
+	@$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.1" "grpcio-tools>=1.62" >&2
 	@$(BIN)/python -m pip install --quiet --no-compile --no-build-isolation --editable "$(1)" >&2
 	@touch $(VENV)/.installed $(VENV)/.built
 endef
@@ -72,6 +72,6 @@ $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(call install,$(DEV))
 	@touch $@
 
-$(VENV)/.built: $(VENV)/.installed $(CYTHON) setup.py
+$(VENV)/.built: $(VENV)/.installed $(CYTHON) $(shell find nn -name '*.proto') setup.py
 	@$(BIN)/python setup.py --quiet build_ext --inplace >&2
 	@touch $@

@@ -1,4 +1,4 @@
-"""Builds the Cython extensions, and installs each top-level folder under `batchmate`.
+"""Compiles the Cython and `.proto` files, and installs each top-level folder under `batchmate`.
 
 BATCHMATE_BUILD picks the compiler settings: `portable` (the default), `native` (for this CPU
 alone), `checked` (bounds checks and AddressSanitizer) or `quick` (not optimised).
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
+from grpc_tools import protoc
 from setuptools import Extension, setup
 
 LAYERS = (
@@ -65,6 +66,17 @@ def stage_headers() -> Path:
     return include
 
 
+def compile_proto(source: Path) -> None:
+    target = source.with_suffix(".binpb")
+    if target.exists() and target.stat().st_mtime >= source.stat().st_mtime:
+        return
+    if protoc.main(["protoc", f"-I{source.parent}", f"--descriptor_set_out={target}", source.name]):
+        sys.exit(f"{source} does not compile")
+
+
+for proto in Path("nn").rglob("*.proto"):
+    compile_proto(proto)
+
 extensions = [
     Extension(
         f"{name}.{source.stem}",
@@ -81,7 +93,7 @@ setup(
     packages=list(PACKAGES),
     package_dir={name: root.as_posix() for name, root in ROOTS.items()},
     package_data={
-        "": ["*.pyi", "py.typed"],
+        "": ["*.pyi", "*.binpb", "py.typed"],
         "batchmate.model": ["*.onnx", "earlier/*.onnx", "*.md"],
         "batchmate.arena.analysis.page": ["report.*"],
     },

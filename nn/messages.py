@@ -1,26 +1,17 @@
-"""Protocol Buffers classes from a short table, so that no generated code is needed."""
+"""Protocol Buffers classes from the `.proto` files, which the build compiles to `.binpb`.
 
-from collections.abc import Mapping
+Unlike generated Python, a compiled descriptor works with every release of `protobuf`.
+"""
+
+from pathlib import Path
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.message_factory import GetMessages
 
-_Field = descriptor_pb2.FieldDescriptorProto
 
-
-def message_class(root: str, schema: Mapping[str, str]) -> Any:
-    """Each message's fields read `name:number:type`; a repeated one's type ends in `*`."""
-    file = descriptor_pb2.FileDescriptorProto(name=root, syntax="proto2")
-    for message_name, fields in schema.items():
-        message = file.message_type.add(name=message_name)
-        for text in fields.split():
-            name, number, kind = text.removesuffix("*").split(":")
-            label = _Field.LABEL_REPEATED if text.endswith("*") else _Field.LABEL_OPTIONAL
-            field = message.field.add(name=name, number=int(number), label=label)
-            if kind in schema:
-                field.type, field.type_name = _Field.TYPE_MESSAGE, f".{kind}"
-            else:
-                field.type = _Field.Type.Value(f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(root))
+def message_class(proto: str, name: str) -> Any:
+    """`proto` is a path from this folder. After a change to it, build again."""
+    compiled = (Path(__file__).parent / proto).with_suffix(".binpb").read_bytes()
+    (file,) = FileDescriptorSet.FromString(compiled).file
+    return GetMessages([file])[f"{file.package}.{name}"]

@@ -9,20 +9,7 @@ from batchmate.common.errors import ModelError
 from batchmate.nn.families.family import Signature, Tensor
 from batchmate.nn.messages import message_class
 
-_Model = message_class(
-    "Model",
-    {
-        "Model": "ir_version:1:int64 graph:7:Graph opsets:8:bytes* metadata:14:Entry*",
-        "Entry": "key:1:string value:2:string",
-        "Graph": "weights:5:Value* inputs:11:Port* outputs:12:Port*",
-        "Value": "shape:1:int64* element:2:int32 name:8:string location:14:int32",
-        "Port": "name:1:string type:2:Type",
-        "Type": "tensor:1:TensorType",
-        "TensorType": "element:1:int32 shape:2:Shape",
-        "Shape": "axes:1:Axis*",
-        "Axis": "length:1:int64 name:2:string",
-    },
-)
+Model = message_class("onnx/model.proto", "Model")
 _DTYPES = {
     1: "float32",
     2: "uint8",
@@ -42,7 +29,7 @@ _NARROW_TYPES = {"int8": "int8", "uint8": "int8", "float16": "fp16", "bfloat16":
 def read_signature(content: bytes) -> Signature:
     damaged = ModelError("the ONNX file is cut short or damaged")
     try:
-        model = _Model.FromString(content)
+        model = Model.FromString(content)
     except DecodeError:
         raise damaged from None
     if not (model.graph.inputs and model.graph.outputs and model.opsets):

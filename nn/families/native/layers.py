@@ -10,31 +10,16 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.families.native.lookups import LookUpBatch, Tables
-from batchmate.nn.messages import message_class
 from batchmate.nn.model_file import content_of
 from batchmate.nn.network import Network
+from batchmate.nn.onnx.signature import Model
 
-# Importing `onnx` would double the engine's time to start. Fields not listed pass through.
-_Model = message_class(
-    "Model",
-    {
-        "Model": "graph:7:Graph",
-        "Graph": "nodes:1:Node* weights:5:Value* inputs:11:Port* outputs:12:Port*",
-        "Node": "inputs:1:string* outputs:2:string*",
-        "Value": "shape:1:int64* name:8:string content:9:bytes",
-        "Port": "name:1:string type:2:Type",
-        "Type": "tensor:1:TensorType",
-        "TensorType": "shape:2:Shape",
-        "Shape": "axes:1:Axis*",
-        "Axis": "length:1:int64",
-    },
-)
 TABLES = {"pieces.own": np.int8, "moves.own": np.float32, "tactics.own": np.float32}
 
 
 def layers_of(network: Network) -> Network:
     """The same network in another form. Raises ModelError if it is not as `train` wrote it."""
-    model = _Model.FromString(content_of(network.source))
+    model = Model.FromString(content_of(network.source))
     graph = model.graph
     weights = {weight.name: weight for weight in graph.weights}
     readers = {name: node for node in graph.nodes for name in node.inputs}
