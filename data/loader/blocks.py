@@ -26,7 +26,7 @@ WEIGHTED_PASSES = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class ReadOrder:
     """Everything but the data that decides which entries come, and in what order."""
 
     seed: int
@@ -53,7 +53,7 @@ class Blocks:
     def __init__(
         self,
         sets: Sequence[DataSet],
-        order: Order,
+        order: ReadOrder,
         start: BlockStart,
         on_damage: OnDamage,
         *,

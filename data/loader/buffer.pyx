@@ -51,7 +51,7 @@ cdef class Buffer:
         cdef Visits visits
         cdef uint32_t index
         cdef uint16_t width = 0
-        for index in range(count):
+        for index in range(count if self.visits else 0):
             visits = self.visits_at(first + index)
             width = max(width, visits[0]) if visits else width
         rows = array = np.zeros((count, width), np.uint16)

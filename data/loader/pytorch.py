@@ -1,31 +1,17 @@
-"""The reader as a PyTorch data set. Only `Reader.for_pytorch` imports this."""
+"""A reader as a PyTorch data set. It is a module of its own, since nothing else needs PyTorch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from torch.utils.data import IterableDataset, get_worker_info
 
-from batchmate.data.files.sets import DataSet
-from batchmate.data.loader.reader import Reader, Records, Visits
-from batchmate.data.loader.records import to_arrays
 
+class SharedDataset(IterableDataset[Any]):
+    """`read_share(worker, workers)` yields one of a DataLoader's workers its batches."""
 
-def _plain_arrays(records: Records, visits: Visits | None = None) -> dict[str, Any]:
-    return to_arrays(records) | ({} if visits is None else {"visits": visits.astype("int32")})
-
-
-class ReaderDataset(IterableDataset[Any]):
-    def __init__(
-        self,
-        sets: Sequence[DataSet],
-        arguments: dict[str, Any],
-        transform: Callable[..., Any] | None,
-    ) -> None:
-        self._sets, self._arguments = sets, {**arguments, "transform": transform or _plain_arrays}
+    def __init__(self, read_share: Callable[[int, int], Iterator[Any]]) -> None:
+        self._read_share = read_share
 
     def __iter__(self) -> Iterator[Any]:
-        arguments = dict(self._arguments)
-        if loader := get_worker_info():
-            arguments["worker"] = arguments["worker"] * loader.num_workers + loader.id
-            arguments["workers"] *= loader.num_workers
-        return iter(Reader(self._sets, **arguments))
+        worker = get_worker_info()
+        return self._read_share(worker.id, worker.num_workers) if worker else self._read_share(0, 1)
