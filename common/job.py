@@ -107,7 +107,7 @@ def file_job(
     force: bool = False,
 ) -> Iterator[Job]:
     """Start or resume a job that ends by publishing the one file `output`."""
-    folder = output.parent / f"{output.name}.job"
+    folder = folder_beside(output)
     check_output(output, inputs, force=force or folder.is_dir())
     if is_foreign(folder):
         raise JobError(f"{folder} is in the way; choose another output")
@@ -122,6 +122,18 @@ def file_job(
             if record and record.get("published"):
                 record = None
         yield start(folder, output, record, wanted, ["*"], force=force)
+
+
+def folder_beside(output: Path) -> Path:
+    return output.parent / f"{output.name}.job"
+
+
+def recorded_settings(output: Path) -> dict[str, Any]:
+    """Those of the job that the same command would go on with on `output`, if there is one."""
+    record = read_record(output if output.is_dir() else folder_beside(output), force=True)
+    if not record or (record.get("published") and not output.exists()):
+        return {}
+    return dict(record["settings"])
 
 
 @contextmanager

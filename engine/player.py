@@ -188,7 +188,7 @@ class Player:
             chosen = sample_line(lines, temperature, self._random)
             lines.sort(key=lambda line: line is not chosen)
         shown = [
-            variation(line, equipment.score_scale) for line in lines[: self.options["MultiPV"]]
+            variation(line, equipment.score_curve) for line in lines[: self.options["MultiPV"]]
         ]
         return Report(
             variations=tuple(verdicts[v.pv[0]].correct(v) if verdicts else v for v in shown),

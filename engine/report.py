@@ -2,8 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from batchmate.search.results import Line
+
+if TYPE_CHECKING:
+    from batchmate.nn.score_curve import ScoreCurve
 
 
 @dataclass(frozen=True)
@@ -39,15 +43,15 @@ STALEMATED = Variation((), 0, (0, 1000, 0))
 MAX_CENTIPAWNS = 12800
 
 
-def centipawns(q: float, score_scale: float | None) -> int:
-    """On the network's own scale if it has one, and otherwise on Lc0's `centipawn` curve."""
+def centipawns(q: float, curve: "ScoreCurve | None") -> int:
+    """With no network there is no curve, and only a proven result has a score."""
     if abs(q) >= 1:
         return round(math.copysign(MAX_CENTIPAWNS, q))
-    score = 2 * score_scale * math.atanh(q) if score_scale else 90 * math.tan(1.5637541897 * q)
+    score = float(curve.centipawns(q)) if curve else 0
     return round(min(max(score, -MAX_CENTIPAWNS), MAX_CENTIPAWNS))
 
 
-def variation(line: Line, score_scale: float | None) -> Variation:
+def variation(line: Line, curve: "ScoreCurve | None") -> Variation:
     draw = min(line.draw, 1 - abs(line.q))
     win, loss = (max(round(500 * (1 - draw + sign * line.q)), 0) for sign in (1, -1))
     loss = min(loss, 1000 - win)
@@ -55,7 +59,7 @@ def variation(line: Line, score_scale: float | None) -> Variation:
     announced = line.mate != 0 and len(line.pv) == abs(line.mate)
     mate = (line.mate + 1) // 2 if line.mate > 0 else line.mate // 2
     wdl = win, 1000 - win - loss, loss
-    return Variation(line.pv, centipawns(line.q, score_scale), wdl, mate if announced else None)
+    return Variation(line.pv, centipawns(line.q, curve), wdl, mate if announced else None)
 
 
 def playouts_for_depth(depth: int, growth: float) -> int:

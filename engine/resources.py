@@ -1,6 +1,5 @@
 """The network, workers and tree that the options call for, reloaded only when those change."""
 
-import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -43,6 +42,7 @@ class Equipment:
         evaluator = self._load(options) if new_network else self.evaluator
         network, on_cpu = evaluator.network, evaluator.provider == "cpu"
         parameters = choose_parameters(network.family, network.metadata, chosen, on_cpu=on_cpu)
+        score_curve = network.score_curve
         if not changed and parameters == self.parameters:
             return
         try:
@@ -59,7 +59,7 @@ class Equipment:
                 self.evaluator.close()
             for line in evaluator.describe():
                 self._notify(line)
-        self.evaluator, self.search = evaluator, search
+        self.evaluator, self.search, self.score_curve = evaluator, search, score_curve
         self.settings, self.parameters = settings, parameters
 
     def renew_sessions(self) -> None:
@@ -100,15 +100,9 @@ class Equipment:
         network = evaluator.network
         try:
             choose_parameters(network.family, network.metadata, {})
-            if not 0 < float(network.metadata.get("score_scale", 1)) < math.inf:
-                raise ValueError("score_scale must be above 0")
         except ValueError as error:
             raise ModelError(f"{network.path}: bad metadata: {error}") from error
         return evaluator
-
-    @property
-    def score_scale(self) -> float | None:
-        return float(self.evaluator.network.metadata.get("score_scale", 0)) or None
 
     def close(self) -> None:
         self.search.halt()

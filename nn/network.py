@@ -13,6 +13,7 @@ from batchmate.nn.encoding.batch import Batch
 from batchmate.nn.families.crazyara.folder import choose_file
 from batchmate.nn.families.family import Encoding, Signature, Tensor
 from batchmate.nn.model_file import read_model
+from batchmate.nn.score_curve import ScoreCurve, stated_curve
 
 # Each has `recognise(signature) -> Encoding | None`. The first to answer gets the file.
 FAMILIES = [
@@ -50,6 +51,11 @@ class Network:
     @property
     def auxiliary(self) -> tuple[str, ...]:
         return self.encoding.auxiliary
+
+    @property
+    def score_curve(self) -> ScoreCurve:
+        with blaming(self.path):
+            return stated_curve(self.metadata) or self.encoding.score_curve
 
     @property
     def fixed_batch_size(self) -> int | None:

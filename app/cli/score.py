@@ -52,7 +52,7 @@ def score(
     worst: Annotated[int, typer.Option(min=0, max=10_000, help="Disagreements to list.")] = 10,
     score_scale: Annotated[
         float | None,
-        typer.Option(help="S in sigmoid(centipawns / S); by default the network's own, or 200."),
+        typer.Option(help="Use train's curve at this scale, and not the network's own."),
     ] = None,
     model: Model = None,
     provider: Provider = "auto",
@@ -73,15 +73,19 @@ def score(
     from batchmate.cluster.pools import open_pool
     from batchmate.data.files.damage import Losses
     from batchmate.data.files.sets import DataSet, as_data_sets
+    from batchmate.data.files.side import is_positive
     from batchmate.data.scoring.remote import PoolScorer, Request
     from batchmate.data.scoring.score import score as score_data
-    from batchmate.data.scoring.settings import Settings, scale_of
+    from batchmate.data.scoring.settings import Settings
     from batchmate.model.built_in import begun_with
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import load_network
+    from batchmate.nn.score_curve import LogisticCurve
 
     if workers and cluster is None:
         raise OptionError("--workers goes with --cluster; on one machine, give --threads")
+    if score_scale is not None and not is_positive(score_scale):
+        raise OptionError("--score-scale must be above 0 and below 1e30")
     sets = as_data_sets(map(DataSet.parse, data))
     model = model or begun_with(None if force else output)
     losses = Losses()
@@ -99,18 +103,20 @@ def score(
             )
             scorer = PoolScorer(stack.enter_context(opening), request)
         advance = stack.enter_context(progress_bar("positions" if limit else "bytes"))
-        scale = scale_of(network) if score_scale is None else score_scale
+        curve = network.score_curve if score_scale is None else LogisticCurve(score_scale)
         figures = score_data(
             scorer,
             sets,
-            Settings(limit, sample, seed, skip_filler, worst, scale, unit, blend),
+            Settings(curve, limit, sample, seed, skip_filler, worst, unit, blend),
             output,
             threads=threads,
             force=force,
             on_damage=losses.add if skip_bad_chunks else None,
             progress=advance,
         )
-    notes: dict[str, object] = {"score_scale": scale}
+    notes: dict[str, object] = {}
+    if as_json or isinstance(curve, LogisticCurve):
+        notes["score_scale"] = curve.scale if isinstance(curve, LogisticCurve) else None
     if output:
         notes["unit"] = unit
     if skip_bad_chunks:

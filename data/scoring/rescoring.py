@@ -1,15 +1,16 @@
 """The long job of writing rescored data: its guards, its checkpoints, and going on from one."""
 
 import glob
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from batchmate.common.errors import JobError, OptionError
-from batchmate.common.job import Job, file_job, folder_job
+from batchmate.common.job import Job, file_job, folder_job, recorded_settings
 from batchmate.data.files.sets import DataSet
 from batchmate.data.files.side import side_path
 from batchmate.data.formats.extensions import READABLE, WRITABLE, extension, format_of
@@ -17,6 +18,7 @@ from batchmate.data.scoring.output import GrowingOutput, deliver, names_in_folde
 from batchmate.data.scoring.settings import Settings
 from batchmate.data.scoring.tally import Tally
 from batchmate.data.scoring.tasks import Place, Task
+from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, LogisticCurve
 
 CHECKPOINT_SECONDS = 1.0
 
@@ -102,6 +104,11 @@ def open_rescoring(
     inputs = files + [side for side in map(side_path, files) if side.exists()]
     shape = [[len(each.files), each.weight, each.unit] for each in sets]
     recorded = {**asdict(settings), **network, "data_sets": shape}
+    if not force and "scale" in recorded_settings(output):
+        # An output has one curve throughout, and a bare scale stands for a sigmoid with no knee.
+        scale = recorded["scale"] = recorded.pop("curve").get("scale", DEFAULT_SCORE_SCALE)
+        settings = replace(settings, curve=LogisticCurve(scale, knee=math.inf))
+    curve = {key: recorded[key] for key in ("curve", "scale") if key in recorded}
     if extension(output) in READABLE and not output.is_dir():
         format_of(output, WRITABLE)
         targets = [output] * len(files)
@@ -119,7 +126,7 @@ def open_rescoring(
             products=[*products, ".*.partial"],
             force=force,
         )
-    origin = {"command": "score", **network, "scale": settings.scale, "blend": settings.blend}
+    origin = {"command": "score", **network, **curve, "blend": settings.blend}
     with opening as job, closing(Rescoring(job, sets, settings, targets, origin)) as rescoring:
         yield rescoring
         rescoring.finish_output()

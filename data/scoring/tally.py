@@ -7,8 +7,10 @@ import numpy as np
 
 from batchmate.data.binpack.chunks import USUAL_UNIT
 from batchmate.data.files.sets import DataSet
-from batchmate.data.scoring.settings import Floats, Settings
+from batchmate.data.scores import values_of
+from batchmate.data.scoring.settings import Settings
 from batchmate.data.scoring.tasks import Task
+from batchmate.nn.score_curve import Floats
 
 PHASES = ("opening", "middlegame", "endgame")
 PHASE_OF_PIECE_COUNT = np.array([2] * 13 + [1] * 12 + [0] * 8)
@@ -45,7 +47,7 @@ class Tally:
     def add(self, task: Task) -> None:
         rows, unit = task.piece.rows, self.unit_of(task)
         q, results = rows["q"].astype(np.float64), rows["result"]
-        errors = (1 + q) / 2 - self.settings.expected_results(rows["score"], unit)
+        errors = (q - values_of(rows["score"], unit, self.settings.curve)) / 2
         terms = (None, errors**2, ((q - results) / 2) ** 2, results != 0, q * results > 0)
         phases = PHASE_OF_PIECE_COUNT[rows["pieces"]]
         for column, weights in enumerate((*terms, rows["policy_loss"], rows["top_choice"])):

@@ -1,11 +1,12 @@
 """What a family of networks is told about a file, and what it answers."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.encoding.batch import Batch
+from batchmate.nn.score_curve import ScoreCurve, TangentCurve
 
 
 class Tensor(NamedTuple):
@@ -48,5 +49,6 @@ class Encoding:
     new_batch: Callable[[int], Batch]  # given the capacity
     outputs: tuple[str, ...]  # those that its batches read
     auxiliary: tuple[str, ...] = ()  # outputs beyond a policy and a plain value
+    score_curve: ScoreCurve = field(default_factory=TangentCurve)  # unless the file states one
     cpu_batch_size: int = 0  # 0 goes by the size of the network
     varying_shapes: bool = False  # whether shapes depend on more than the number of positions

@@ -19,6 +19,7 @@ from batchmate.common.files import atomic_write
 from batchmate.common.job import Job, folder_job
 from batchmate.data.files.sets import DataSet, as_data_sets
 from batchmate.data.loader.mixer import derive_seed
+from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, SCORE_SCALE_KEY
 from batchmate.nn.settings import check_settings
 from batchmate.training.improve import record
 from batchmate.training.improve.gate import Heat, play_gate
@@ -33,8 +34,6 @@ from batchmate.training.trainer import loop as trainer
 from batchmate.training.trainer.history import LOG, MODEL
 from batchmate.training.trainer.learner import choose_device
 from batchmate.training.trainer.settings import (
-    DEFAULT_SCORE_SCALE,
-    SCORE_SCALE_KEY,
     Options,
     Settings,
 )

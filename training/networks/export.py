@@ -13,6 +13,7 @@ from batchmate.common.errors import ModelError, OptionError
 from batchmate.common.files import atomic_write
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
+from batchmate.nn.score_curve import SCORE_SCALE_KEY
 from batchmate.training.networks.architecture import Architecture, NamedGraph, Tensors
 from batchmate.training.networks.native import NativeNetwork
 from batchmate.training.networks.residual import ResidualNetwork
@@ -21,7 +22,6 @@ from batchmate.training.trainer.loader import Records
 from batchmate.training.trainer.samples import fill, read_results
 from batchmate.training.trainer.settings import (
     DEFAULT_ARCHITECTURE,
-    SCORE_SCALE_KEY,
     architecture_name,
     parse_architecture,
 )

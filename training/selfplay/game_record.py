@@ -10,7 +10,8 @@ from batchmate.board.game import Game
 from batchmate.data.binpack.chunks import SKIP_SCORE
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.visits import pack_counts
-from batchmate.training.scores import score_for
+from batchmate.data.scores import score_for
+from batchmate.nn.score_curve import ScoreCurve
 from batchmate.training.selfplay.games import MOVE_LIMIT, RESIGNATION, Played, Ply, mover
 
 RESULTS = {1: "1-0", 0: "1/2-1/2", -1: "0-1"}
@@ -38,8 +39,8 @@ class Sheet(NamedTuple):
     pgn: str
 
 
-def write_sheet(played: Played, name: str, score_scale: float) -> Sheet:
-    scores = [score_for(ply.best.q, ply.best.mate, score_scale) for ply in played.plies]
+def write_sheet(played: Played, name: str, curve: ScoreCurve) -> Sheet:
+    scores = [score_for(ply.best.q, ply.best.mate, curve) for ply in played.plies]
     game, encoder = played.opening.game(), Encoder(split=False)
     visits, training_positions = [], 0
     for ply, score in zip(played.plies, scores, strict=True):

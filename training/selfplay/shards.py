@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from batchmate.arena.openings import Opening
-from batchmate.data.scoring.settings import scale_of
 from batchmate.training.selfplay.batcher import Queue, Script, Usage
 from batchmate.training.selfplay.files import HEADER_BYTES, ShardFiles, Summary, journal_line
 from batchmate.training.selfplay.game_record import Brief, Sheet, write_sheet
@@ -64,12 +63,12 @@ def _play(
 ) -> str | None:
     (evaluator,) = hall.evaluators
     network, files = evaluator.network, ShardFiles(task.folder, task.shard)
-    player, scale = SelfPlayer(task.recipe.play, task.recipe.book, network), scale_of(network)
+    player, curve = SelfPlayer(task.recipe.play, task.recipe.book, network), network.score_curve
     name = f"Batchmate {task.recipe.origin['model']}"
 
     def script(number: int, queues: Sequence[Queue]) -> Script[Sheet]:
         played = yield from player(number, queues)
-        return write_sheet(played, name, scale)
+        return write_sheet(played, name, curve)
 
     room, synced, next_sync = task.allowance - HEADER_BYTES, -1, 0.0
     with files.journal.open("ab") as journal, closing(hall.play(missing, script)) as sheets:

@@ -13,8 +13,9 @@ from batchmate.common.errors import DataError
 from batchmate.data import DataSet, Filters, Reader
 from batchmate.data.binpack.chunks import USUAL_UNIT
 from batchmate.data.files.damage import Losses
+from batchmate.data.scores import values_of
+from batchmate.nn.score_curve import LogisticCurve
 from batchmate.training.networks.architecture import Architecture, Tensors
-from batchmate.training.scores import expected_scores
 from batchmate.training.trainer.samples import fill, policy_targets
 from batchmate.training.trainer.settings import Settings
 
@@ -26,7 +27,7 @@ class Sampler:
 
     def __init__(self, network: Architecture, settings: Settings) -> None:
         assert settings.score_scale
-        self._network, self._scale = network, settings.score_scale
+        self._network, self._curve = network, LogisticCurve(settings.score_scale)
         self._unit = np.float32(settings.unit or USUAL_UNIT)
         self._capacity = settings.batch_size
         self._local = threading.local()
@@ -39,7 +40,7 @@ class Sampler:
         arrays = self._network.inputs(self._local.batch) | {
             "counts": counts,
             "best": best,
-            "expected": expected_scores(records["score"], units, self._scale),
+            "expected": (1 + values_of(records["score"], units, self._curve)) / 2,
             "result": records["result"].astype(np.float32),
         }
         if visits is not None and visits.size:

@@ -18,6 +18,7 @@ from batchmate.common.job import folder_job
 from batchmate.common.outputs import refuse_input
 from batchmate.data.files.damage import Losses
 from batchmate.nn.network import load_network
+from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, SCORE_SCALE_KEY
 from batchmate.training.networks.architecture import Tensors
 from batchmate.training.networks.export import (
     ARCHITECTURE_KEY,
@@ -33,8 +34,6 @@ from batchmate.training.trainer.checkpoint import load_checkpoint, save_checkpoi
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
 from batchmate.training.trainer.learner import Learner, choose_device
 from batchmate.training.trainer.settings import (
-    DEFAULT_SCORE_SCALE,
-    SCORE_SCALE_KEY,
     SEARCH_PREFIX,
     Options,
     Settings,

@@ -9,9 +9,7 @@ from pathlib import Path
 from batchmate.common.errors import OptionError
 
 DEFAULT_ARCHITECTURE = "native-256x64"
-DEFAULT_SCORE_SCALE = 200.0
-SCORE_SCALE_KEY = "score_scale"  # in a model's metadata, as is the next
-SEARCH_PREFIX = "search."
+SEARCH_PREFIX = "search."  # in a model's metadata
 BUILT_IN = "default"  # where a network file is asked for, this word is the one in the package
 
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from batchmate.common.errors import DataError
 from batchmate.data import DataSet, Filters, Reader
 from batchmate.data.binpack.chunks import USUAL_UNIT
+from batchmate.data.scores import values_of
 from batchmate.nn.families.trees.encoding import TreeBatch
 from batchmate.nn.families.trees.features import FEATURES
-from batchmate.training.scores import expected_scores
+from batchmate.nn.score_curve import LogisticCurve
 from batchmate.training.trainer.samples import fill
 from batchmate.training.trainer.settings import Settings
 from batchmate.training.trees.settings import TreeSettings
@@ -91,7 +92,7 @@ def labelled_q(records: Records, settings: TreeSettings) -> Floats:
     """What the scores alone say."""
     units = np.where(records["unit"] > 0, records["unit"], settings.unit or USUAL_UNIT)
     assert settings.score_scale
-    return 2 * expected_scores(records["score"], units, settings.score_scale) - 1
+    return values_of(records["score"], units, LogisticCurve(settings.score_scale))
 
 
 def targets(records: Records, settings: TreeSettings) -> Floats:

@@ -15,8 +15,9 @@ from batchmate.nn.families.trees.family import FORMAT, FORMAT_KEY
 from batchmate.nn.families.trees.features import FEATURES
 from batchmate.nn.network import load_network
 from batchmate.nn.onnx.precision import parse_model
+from batchmate.nn.score_curve import SCORE_SCALE_KEY
 from batchmate.training.trainer.samples import fill, read_results
-from batchmate.training.trainer.settings import SCORE_SCALE_KEY, SEARCH_PREFIX
+from batchmate.training.trainer.settings import SEARCH_PREFIX
 from batchmate.training.trees.ensemble import Ensemble
 from batchmate.training.trees.examples import Floats, Records
 from batchmate.training.trees.links import link_for, q_of

@@ -17,9 +17,10 @@ from batchmate.common.errors import OptionError
 from batchmate.common.job import RECORD_NAME, folder_job
 from batchmate.common.outputs import remove_temporaries
 from batchmate.common.pool import InProcess, Pool
+from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE
 from batchmate.training.trainer import history
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
-from batchmate.training.trainer.settings import DEFAULT_SCORE_SCALE, Options
+from batchmate.training.trainer.settings import Options
 from batchmate.training.trainer.sources import Sources
 from batchmate.training.trees import examples, explain
 from batchmate.training.trees.blocks import Block, Plan, grow_block, grower_for, open_block, sums_of

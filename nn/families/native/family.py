@@ -3,6 +3,7 @@
 from batchmate.common.errors import ModelError
 from batchmate.nn.families.family import Encoding, Signature
 from batchmate.nn.families.native.encoding import NativeBatch
+from batchmate.nn.score_curve import LogisticCurve
 
 FORMAT_KEY = "batchmate.native_format"
 FORMAT = "1"
@@ -25,6 +26,7 @@ def recognise(signature: Signature) -> Encoding | None:
         new_batch=NativeBatch,
         outputs=OUTPUTS,
         auxiliary=("wdl",),
+        score_curve=LogisticCurve(),
         cpu_batch_size=32,
         varying_shapes=True,
     )

@@ -4,6 +4,7 @@ from functools import partial
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.families.family import Encoding, Signature
+from batchmate.nn.score_curve import LogisticCurve
 
 FORMAT_KEY = "batchmate.tree_format"
 FORMAT = "1"
@@ -27,6 +28,7 @@ def recognise(signature: Signature) -> Encoding | None:
         new_batch=partial(TreeBatch, output=output.name),
         outputs=(output.name,),
         auxiliary=("wdl",) if output.name == "wdl" else (),
+        score_curve=LogisticCurve(),
         cpu_batch_size=32,
         varying_shapes=True,  # which keeps it on the CPU and in fp32, all that the operator has
     )

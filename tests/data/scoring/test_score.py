@@ -43,7 +43,8 @@ def boards_of(entries):
 
 def run(evaluator, *sources, output=None, threads=1, force=False, **settings):
     sets = [DataSet.parse(str(source)) for source in sources]
-    figures = score(evaluator, sets, Settings(**settings), output, threads=threads, force=force)
+    settings = Settings(evaluator.network.score_curve, **settings)
+    figures = score(evaluator, sets, settings, output, threads=threads, force=force)
     del figures["positions_per_second"]
     return figures
 
@@ -92,7 +93,7 @@ def test_figures_are_those_worked_out_position_by_position(shared, data):
     for board, (fen, move, label, _, result) in zip(boards_of(entries), entries, strict=True):
         if label != SKIP_SCORE:
             found, move = maia.evaluate(board), chess.Move.from_uci(move)
-            error = (1 + found.q) / 2 - 1 / (1 + math.exp(-label / 2.08 / 200))
+            error = (found.q - min(max(math.atan(label / 2.08 / 90) / 1.5637541897, -1), 1)) / 2
             rows.append(
                 {
                     "fen": fen,
@@ -135,7 +136,7 @@ def test_rescoring_changes_only_the_scores(evaluator, data, tmp_path):
     run(evaluator, source, output=output, unit=361, blend=0.25)
     old, new = entries_of(source), entries_of(output)
     for before, after, found in zip(old, new, evaluator.evaluate(boards_of(old)), strict=True):
-        pawns = 0.25 * before[2] / 208 + 0.75 * 2 * math.log((1 + found.q) / (1 - found.q))
+        pawns = 0.25 * before[2] / 208 + 0.75 * 0.9 * math.tan(1.5637541897 * found.q)
         expected = SKIP_SCORE if before[2] == SKIP_SCORE else min(max(361 * pawns, -30000), 30000)
         assert after == (*before[:2], pytest.approx(expected, abs=0.6), *before[3:])
     notes = next(read_chunks(output)).notes
@@ -144,8 +145,19 @@ def test_rescoring_changes_only_the_scores(evaluator, data, tmp_path):
 
 
 def test_a_network_agrees_with_its_own_scores(evaluator, data, tmp_path):
-    run(evaluator, data, output=tmp_path / "out.bin", unit=1000)
-    assert run(evaluator, tmp_path / "out.bin")["value_loss"] < 1e-7
+    run(evaluator, data, output=tmp_path / "out.bin", unit=400)
+    assert run(evaluator, tmp_path / "out.bin")["value_loss"] < 1e-6
+
+
+def test_rescoring_keeps_the_size_of_large_leads(tmp_path):
+    """Black gives a queen, and then both rooks too. The labels are the material."""
+    leads = {"rnb1kbnr": 900, "1nb1kbn1": 1900}
+    entry = "fen {}/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w - - 0 1\nmove e2e4\nscore {}\nply 0\n"
+    source = tmp_path / "in.plain"
+    source.write_text("".join(entry.format(*lead) + "result 1\ne\n" for lead in leads.items()))
+    run(batchmate.Evaluator(), f"{source},unit=100", output=tmp_path / "out.binpack")
+    scores = [entry[2] for entry in entries_of(tmp_path / "out.binpack")]
+    assert scores == pytest.approx(list(leads.values()), rel=0.35)
 
 
 def test_awkward_chains_survive_byte_for_byte(evaluator, shared, tmp_path):
@@ -247,7 +259,7 @@ def test_a_checkpoint_of_version_1_goes_on(model, tmp_path):
     figures = score(
         evaluator,
         sets,
-        Settings(worst=0),
+        Settings(evaluator.network.score_curve, worst=0),
         folder / "out.binpack",
         progress=lambda *step: steps.append(step),
     )

@@ -17,6 +17,7 @@ from batchmate.engine.fail_safe import Service
 from batchmate.engine.options import Options
 from batchmate.engine.resources import Equipment
 from batchmate.nn.providers import gpu_session
+from batchmate.nn.score_curve import TangentCurve
 from tests.nn.providers.fake_gpu import OUT_OF_MEMORY
 from tests.processes import wait_until
 from tests.training.lessons import write_lessons
@@ -81,7 +82,7 @@ def test_rescored_data_names_the_provider_that_scored_it(gpu, net, tmp_path):
     Evaluator(net, provider="tensorrt", batch_size=4).close()  # It builds the engine.
     with Evaluator(net) as auto:
         assert auto.provider == "tensorrt"
-        score(auto, [data], Settings(limit=8), tmp_path / "b.binpack")
+        score(auto, [data], Settings(TangentCurve(), limit=8), tmp_path / "b.binpack")
     (chunk,) = read_chunks(tmp_path / "b.binpack")
     assert chunk.notes.origin["provider"] == "cuda"
 

@@ -10,7 +10,6 @@ from contextlib import nullcontext
 
 import chess
 import chess.pgn
-import numpy as np
 import pytest
 
 import batchmate
@@ -18,7 +17,6 @@ from batchmate.common.errors import BatchmateError, JobError, ModelError
 from batchmate.data import Filters, Reader, to_fens, to_moves
 from batchmate.data.binpack.chunks import SKIP_SCORE
 from batchmate.nn.providers.cpu_session import CpuSession
-from batchmate.training.scores import expected_scores, score_for
 from batchmate.training.selfplay import job
 from batchmate.training.selfplay.files import ShardFiles
 from batchmate.training.selfplay.runner import Model
@@ -224,13 +222,6 @@ def test_chess960(tmp_path):
     for board, label, _, _, visits in entries:
         assert not board.castling_rights
         assert visits[label] == max(visits.values())
-
-
-@pytest.mark.parametrize("q", [0, 0.1, -0.6, 0.8, -0.95])
-def test_training_recovers_the_searchs_value(q):
-    score = np.array([score_for(q, 0, 200)], np.int16)
-    assert 2 * expected_scores(score, np.float32(100), 200)[0] - 1 == pytest.approx(q, abs=0.002)
-    assert (score_for(1, 3, 200), score_for(-1, -4, 200)) == (31997, -31996)
 
 
 def journalled(folder):

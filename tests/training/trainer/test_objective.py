@@ -1,30 +1,8 @@
-import math
-
-import numpy as np
 import pytest
 import torch
 
-from batchmate.training.scores import expected_scores
 from batchmate.training.trainer.history import has_stalled
 from batchmate.training.trainer.objective import measure
-
-
-def expected(scores, unit=100, scale=200):
-    return expected_scores(np.array(scores, np.int16), np.float32(unit), scale)
-
-
-def test_ordinary_scores_follow_the_engines_curve():
-    for centipawns in (-300, -50, 0, 120):
-        assert expected([centipawns])[0] == pytest.approx(1 / (1 + math.exp(-centipawns / 200)))
-    assert expected([361], unit=361) == pytest.approx(expected([100]))
-
-
-def test_won_positions_stay_in_order_and_short_of_certainty():
-    scores = [400, 900, 2000, 4000, 32000 - 41, 32000 - 9, 32000 - 1]
-    assert (np.diff(expected(scores)) > 0.002).all()
-    assert expected(scores).max() < 0.998
-    assert expected([-each for each in scores]) == pytest.approx(1 - expected(scores), abs=1e-6)
-    assert 0 < expected([-32768])[0] < 0.01
 
 
 @pytest.mark.parametrize(("blend", "result", "q", "draw"), [(1, 0, 0.6, 0.4), (0.75, -1, 0.2, 0)])
