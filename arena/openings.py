@@ -1,6 +1,5 @@
 """Opening books for matches and for labelling: PGN games, or EPD or FEN lines."""
 
-import io
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,12 +7,14 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-import chess.pgn
+import chess
 
-from batchmate.arena.positions import Record, numbered_lines, on_line, parse_record
+from batchmate.board.formats.epd import read_positions
+from batchmate.board.formats.pgn import parse_game
+from batchmate.board.formats.pgn_text import GameText, split_games
 from batchmate.board.game import START_FEN, Game
 from batchmate.common.errors import DataError, PositionError
-from batchmate.common.pgn_text import GameText, LongGameError, check_text, split_games
+from batchmate.common.text import TextError
 
 MAX_BOOK_BYTES = 1 << 30
 RANDOM_PLIES = 4
@@ -79,28 +80,24 @@ def read_openings(path: Path, *, chess960: bool = False, plies: int | None = Non
     if path.suffix.lower() not in (".pgn", ".epd", ".fen", ".txt"):
         raise DataError(f"{path}: an opening book is a .pgn, .epd, .fen or .txt file")
     is_pgn = path.name.lower().endswith((".pgn", ".pgn.txt"))  # Notepad adds that.
-    found = read_games(path, chess960, plies) if is_pgn else read_positions(path, chess960)
+    found = from_games(path, chess960, plies) if is_pgn else from_positions(path, chess960)
     try:
         openings = [opening for opening in found if not opening.game().ending()]
     except PositionError as error:
         raise DataError(str(error)) from None
-    except LongGameError as error:
+    except TextError as error:
         raise DataError(f"{path}: {error}") from None
     if not openings:
-        raise DataError(f"{path} holds no opening that can be played on, in UTF-8 or Latin-1")
+        raise DataError(f"{path} holds no opening that can be played on")
     return openings
 
 
-def read_positions(path: Path, chess960: bool) -> Iterator[Opening]:
-    for number, line in numbered_lines(path):
-        try:
-            game = parse_record(line).game(chess960)
-        except PositionError as error:
-            raise on_line(path, number, error) from None
+def from_positions(path: Path, chess960: bool) -> Iterator[Opening]:
+    for game in read_positions(path, chess960=chess960):
         yield Opening(game.fen(), (), game.chess960)
 
 
-def read_games(path: Path, chess960: bool, plies: int | None) -> Iterator[Opening]:
+def from_games(path: Path, chess960: bool, plies: int | None) -> Iterator[Opening]:
     with path.open("rb") as file:
         for number, written in enumerate(split_games(file), 1):
             try:
@@ -113,28 +110,12 @@ def read_games(path: Path, chess960: bool, plies: int | None) -> Iterator[Openin
 
 def from_pgn(written: GameText, chess960: bool, plies: int | None) -> Opening | None:
     """None for a game that has neither moves nor a position of its own."""
-    check_text(written)
-    board = chess.pgn.read_game(io.StringIO(written.text), Visitor=lambda: MainLine(chess960))
-    if board is None:
-        return None
-    if board.uci_variant != "chess":
-        raise ValueError(f"{board.uci_variant} is not chess or Chess960")
-    game = Record(board.root().fen(shredder=board.chess960), [], "").game(board.chess960)
+    record = parse_game(written, chess960=chess960)
+    game = Game.from_board(record.board())
     fen, moves = game.fen(), []
-    if not board.move_stack and fen == Game(chess960=game.chess960).fen():
+    if not record.variations and fen == Game(chess960=game.chess960).fen():
         return None
-    for move in itertools.takewhile(bool, board.move_stack[:plies]):  # Up to a null move.
-        moves.append(game.spell(move.uci()))
+    for move in itertools.takewhile(bool, itertools.islice(record.mainline_moves(), plies)):
+        moves.append(game.spell(move.uci()))  # Up to a null move.
         game.push(moves[-1])
     return Opening(fen, tuple(moves), game.chess960)
-
-
-class MainLine(chess.pgn.BoardBuilder):
-    """Gives a game's last position, with its moves, and raises on a bad one."""
-
-    def __init__(self, chess960: bool) -> None:
-        self.chess960 = chess960
-
-    def visit_board(self, board: chess.Board) -> None:
-        board.chess960 |= self.chess960
-        super().visit_board(board)

@@ -1,1 +1,1 @@
-"""The rules of chess and Chess960."""
+"""The rules of chess and Chess960, and their notation."""

@@ -33,7 +33,9 @@ def analyse(
     nodes: Annotated[int | None, typer.Option(min=1, help="Nodes a position.")] = None,
     depth: Annotated[int | None, typer.Option(min=1, help="Depth a position.")] = None,
     game: Annotated[str | None, typer.Option(help="Only these games, as 3 or 10-20.")] = None,
-    encoding: Annotated[str, typer.Option(help="The file's, as latin-1 or utf-16.")] = "utf-8",
+    encoding: Annotated[
+        str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252: as cp1251.")
+    ] = None,
     option: Annotated[
         list[str] | None, typer.Option(help="A UCI option, as NAME=VALUE; may be repeated.")
     ] = None,

@@ -40,11 +40,10 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Print the network's own output for each position, with no search."""
-    from batchmate.arena.positions import STDIN
-    from batchmate.cli.position_lines import read_games
+    from batchmate.board.formats.epd import STDIN, read_positions
     from batchmate.nn.evaluator import Evaluator
 
-    games = read_games(file, chess960=chess960)
+    games = read_positions(file, chess960=chess960)
     # A program at the other end of a pipe may wait for each answer before it asks again.
     at_once = 1 if file == STDIN else POSITIONS_AT_ONCE
     chunk = list(islice(games, at_once))

@@ -88,14 +88,15 @@ def quantize(
     as_json: Json = False,
 ) -> None:
     """Write a network in int8, which is faster on a CPU, and report the accuracy lost."""
-    from batchmate.cli.position_lines import read_games
+    from batchmate.board.formats.epd import read_positions
     from batchmate.common.outputs import claim_output
     from batchmate.nn.network import blaming, load_network
     from batchmate.nn.onnx.int8.quantize import quantize
 
     network, games = load_network(file), None
     if positions:
-        games = list(islice(read_games(positions, chess960=chess960), MAX_CALIBRATION_POSITIONS))
+        found = read_positions(positions, chess960=chess960)
+        games = list(islice(found, MAX_CALIBRATION_POSITIONS))
     with claim_output(output, filter(None, [network.path, positions]), force=force):
         with blaming(network.path):
             content, accuracy = quantize(network, games)

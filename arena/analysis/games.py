@@ -1,6 +1,5 @@
 """Reading the games of a PGN file, each of which stands or falls alone."""
 
-import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -9,9 +8,11 @@ from typing import Any
 
 import chess.pgn
 
+from batchmate.board.formats.pgn import parse_game
+from batchmate.board.formats.pgn_text import GameText, split_games
 from batchmate.board.game import Game
 from batchmate.common.errors import DataError
-from batchmate.common.pgn_text import GameText, LongGameError, check_text, split_games
+from batchmate.common.text import TextError
 
 
 @dataclass
@@ -23,13 +24,15 @@ class Collection:
     positions: int = 0
 
 
-def read_collection(path: Path, encoding: str, numbers: range, most: int | None) -> Collection:
+def read_collection(
+    path: Path, encoding: str | None, numbers: range, most: int | None
+) -> Collection:
     """The games with those `numbers`. More than `most` of them are refused."""
     with path.open("rb") as file:
         chosen = islice(split_games(file, encoding), numbers.start - 1, numbers.stop - 1)
         try:
             texts = list(islice(chosen, most and most + 1))
-        except LongGameError as error:
+        except TextError as error:
             raise DataError(f"{path}: {error}") from None
     if most and len(texts) > most:
         raise DataError(f"a report holds at most {most} games; choose some, as --game 1-{most}")
@@ -41,16 +44,6 @@ def read_collection(path: Path, encoding: str, numbers: range, most: int | None)
         except ValueError as error:
             collection.broken[number] = str(error)
     return collection
-
-
-class StrictBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
-    def handle_error(self, error: Exception) -> None:
-        raise error
-
-
-def parse_game(text: GameText) -> chess.pgn.Game:
-    check_text(text)
-    return chess.pgn.read_game(io.StringIO(text.text), Visitor=StrictBuilder) or chess.pgn.Game()
 
 
 def walk(sheet: chess.pgn.Game) -> Iterator[Game]:

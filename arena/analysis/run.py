@@ -1,7 +1,6 @@
 """From a file of games or problems to what `batchmate analyse` writes."""
 
 import itertools
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -12,10 +11,11 @@ from typing import Any, BinaryIO
 from batchmate.arena.analysis import solving, summaries
 from batchmate.arena.analysis.analyst import Analyst
 from batchmate.arena.analysis.annotation import annotate
-from batchmate.arena.analysis.games import Collection, parse_game, read_collection
+from batchmate.arena.analysis.games import Collection, read_collection
 from batchmate.arena.analysis.page.writing import MAX_GAMES, write_page
 from batchmate.arena.analysis.review import Review, review_game
 from batchmate.arena.analysis.suite import read_suite
+from batchmate.board.formats.pgn import parse_game
 from batchmate.common.errors import DataError, OptionError
 from batchmate.common.files import atomic_write
 from batchmate.common.outputs import claim_output
@@ -24,7 +24,6 @@ from batchmate.engine.options import Options
 
 MAX_FILE_MIB = {".pgn": 1024, ".epd": 64, ".fen": 64}
 PAGE_SUFFIXES = (".html", ".htm")
-UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 Notify = Callable[[str], None]
 Write = Callable[[bytes], object]
@@ -40,7 +39,7 @@ class Request:
     limits: Limits
     annotator: str
     numbers: range | None = None  # of the games; by default, all
-    encoding: str = "utf-8"
+    encoding: str | None = None
     force: bool = False
 
     @property
@@ -60,14 +59,11 @@ def run_analysis(
 ) -> Result:
     """With no output, annotated games go to `stdout` as each is finished."""
     is_games = _check(request) == ".pgn"
-    try:
-        with _destination(request) as file:
-            if is_games:
-                figures = _review(request, file.write if file else stdout, notify, progress)
-                return figures, summaries.games(figures) if file else ""
-            return _solve(request, file, notify, progress)
-    except UnicodeError:
-        raise DataError(f"{request.file} is not {request.encoding} text") from None
+    with _destination(request) as file:
+        if is_games:
+            figures = _review(request, file.write if file else stdout, notify, progress)
+            return figures, summaries.games(figures) if file else ""
+        return _solve(request, file, notify, progress)
 
 
 def _check(request: Request) -> str:
@@ -85,7 +81,7 @@ def _check(request: Request) -> str:
     if suffix != ".pgn" and (is_for_games or request.numbers):
         raise OptionError(f"--game, .pgn and .html are for games, and {file} is a test suite")
     try:
-        "a".encode(request.encoding)
+        "a".encode(request.encoding or "utf-8")
     except (LookupError, ValueError):
         raise OptionError(f"there is no encoding {request.encoding!r}") from None
     return suffix
@@ -145,7 +141,7 @@ def _review(
             texts = (annotate(review, request.annotator) for review in reviews(analyst))
         for text in texts:
             if write:
-                write(text.encode(errors="surrogateescape"))
+                write(text.encode())
     return {"games": len(figures), "skipped": len(collection.broken), "reviews": figures}
 
 
@@ -156,10 +152,7 @@ def _read_games(request: Request, notify: Notify) -> Collection:
     faults = [f"{path}: game {number}: {fault}" for number, fault in collection.broken.items()]
     if not collection.games:
         wanted = f"game {numbers.start}" if numbers else "game"
-        absent = f"{path} holds no {wanted}, read as {request.encoding} (see --encoding)"
-        raise DataError(faults[0] if faults else absent)
+        raise DataError(faults[0] if faults else f"{path} holds no {wanted}")
     for fault in faults:
         notify(fault)
-    if request.wants_page and any(UNDECODED_BYTE.search(g.text) for g in collection.games.values()):
-        notify(f"{path} has letters that are not {request.encoding}; try --encoding latin-1")
     return collection

@@ -7,16 +7,13 @@ from pathlib import Path
 
 import chess
 
-from batchmate.arena.positions import numbered_lines, on_line, parse_record
+from batchmate.board.formats.epd import numbered_lines, on_line, parse_record
 from batchmate.board.game import Game
 
-OPERATION = re.compile(r'([^\s;"]+)((?:"[^"]*"|[^;"])*)')
 MOVE_POINTS = re.compile(
     r"(?:^|[\s,])((?:[KQRBN]?[a-h]?[1-8]?x?[a-h][1-8](?:=?[QRBN])?|O-O(?:-O)?)[+#]?)=(\d{1,6})\b"
 )
 MATE_DISTANCE = re.compile(r"[-+]?[1-9]\d{0,3}")
-# What a missing semicolon would otherwise hide in the text of another operation.
-HIDDEN_TEST = re.compile(r"(?:^|\s)([bad]m)\s", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Problem:
         return bool(self.best or self.avoid or self.mate or self.points)
 
 
-def read_suite(path: Path, encoding: str = "utf-8") -> tuple[list[Problem], list[str]]:
+def read_suite(path: Path, encoding: str | None = None) -> tuple[list[Problem], list[str]]:
     """The problems, and what is wrong with each line that cannot be read."""
     problems, faults = [], []
     for number, line in numbered_lines(path, encoding):
@@ -47,16 +44,14 @@ def read_suite(path: Path, encoding: str = "utf-8") -> tuple[list[Problem], list
 
 
 def parse_problem(line: str, default_name: str) -> Problem:
-    record = parse_record(line)
-    operations = _operations(record.operations)
-    if len(record.fen.split()) == 4:
-        counters = operations.get("hmvc", 0), operations.get("fmvn", 1)
-        record = record._replace(fen="{} {} {}".format(record.fen, *counters))
-    game = record.game()
+    game, operations = parse_record(line)
     if not game.legal_moves():
         raise ValueError("there is no legal move")
     if operations.get("bm", "").startswith("#"):  # As matetrack and ChestUCI write it.
         operations["dm"] = operations.pop("bm")[1:]
+    for opcode in ("bm", "am"):
+        if operations.get(opcode) == "":
+            raise ValueError(f"{opcode} needs a move")
     board = game.to_board()
     return Problem(
         " ".join(operations.get("id", "").split()) or default_name,
@@ -66,20 +61,6 @@ def parse_problem(line: str, default_name: str) -> Problem:
         _mate(operations["dm"]) if "dm" in operations else None,
         _points(board, operations),
     )
-
-
-def _operations(text: str) -> dict[str, str]:
-    text = text.replace("“", '"').replace("”", '"').replace('\\"', "'")
-    if text.count('"') % 2:
-        raise ValueError("a quotation mark is not closed")
-    operations = {}
-    for opcode, operands in OPERATION.findall(text):
-        if hidden := HIDDEN_TEST.search(re.sub(r'"[^"]*"', " ", operands)):
-            raise ValueError(f"a semicolon is missing before {hidden[1]}")
-        if opcode.lower() in ("bm", "am") and not operands.strip():
-            raise ValueError(f"{opcode} needs a move")
-        operations[opcode.lower()] = operands.replace('"', "").strip()
-    return operations
 
 
 def _moves(board: chess.Board, text: str) -> tuple[str, ...]:

@@ -66,9 +66,9 @@ def test_untidy_books_read_as_clean_ones(tmp_path, name, text):
         ("a.pgn", "1. e4 *\n\n1. e5 *", "game 2"),
         ("a.pgn", "1. f3 e5 2. g4 Qh4# 0-1", "no opening"),
         ("a.pgn", "not chess at all", "no opening"),
-        ("a.pgn", "1. e4 e5 2. Sf3 *", "game 1: 'Sf3' is not a move"),
-        ("a.pgn", "1. e4 {best e5 *", "game 1: the comment .* is not closed"),
-        ("a.pgn", "1. e4 (1. d4 e5 *", "game 1: a variation.* is not closed"),
+        ("a.pgn", "1. e4 e5 2. Sf3 *", "game 1: line 1: 'Sf3' is not a move"),
+        ("a.pgn", "1. e4 {best e5 *", "game 1: line 1: the comment .* is not closed"),
+        ("a.pgn", "1. e4 (1. d4 e5 *", "game 1: line 1: a variation.* is not closed"),
         ("a.bin", "", r"a \.pgn"),
     ],
 )

@@ -7,9 +7,6 @@ import onnx
 import pytest
 
 from batchmate import Evaluator
-from batchmate.arena.positions import MAX_LINE_LENGTH
-from batchmate.cli.position_lines import read_games
-from batchmate.common.errors import PositionError
 from tests.nn.families.reference import TOLERANCE, assert_matches, board_of, cases
 
 AFTER_E4 = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1"
@@ -28,38 +25,6 @@ def test_eval_matches_lc0(cli, networks, chess960):
         win, draw, loss = record["wdl"]
         wanted = pytest.approx([case["q"], case["q"], case["d"]], abs=TOLERANCE)
         assert [record["q"], win - loss, draw] == wanted
-
-
-def test_lines_as_people_write_them(tmp_path):
-    lines = [
-        f"\ufeff{AFTER_E4}",
-        "",
-        "# a comment",
-        f"  {AFTER_E4.removesuffix(' 0 1')}\t",
-        f'{AFTER_E4.removesuffix(" 0 1")} bm e5; id "two moves";',
-        f"{AFTER_E4} ; a remark",
-        f"position fen {AFTER_E4} moves",
-        f"\ufeff{AFTER_E4.removesuffix(' 0 1')} bm e5".replace(" ", "\xa0"),
-        "position startpos moves e2e4",
-        "STARTPOS MOVES E2E4\x1a",
-    ]
-    (tmp_path / "list").write_bytes("\r\n".join(lines).encode())
-    assert [game.fen() for game in read_games(tmp_path / "list", chess960=False)] == [AFTER_E4] * 8
-
-
-@pytest.mark.parametrize(
-    ("line", "words"),
-    [
-        pytest.param("startpos moves e2e5", "illegal move 'e2e5'", id="illegal"),
-        pytest.param(f"{AFTER_E4} e7e5", "text after the sixth field", id="no keyword"),
-        pytest.param("s\0t\0a\0", "UTF-16", id="wide"),
-        pytest.param("x" * (MAX_LINE_LENGTH + 5), "at most", id="long"),
-    ],
-)
-def test_a_bad_line_is_named(tmp_path, line, words):
-    (tmp_path / "list").write_text(f"startpos\n\n{line}\n")
-    with pytest.raises(PositionError, match=f"list, line 3: .*{words}"):
-        list(read_games(tmp_path / "list", chess960=False))
 
 
 def test_eval_as_text_and_its_errors(cli, tiny, tmp_path):

@@ -7,8 +7,9 @@ from chess.engine import Mate
 
 from batchmate.arena.analysis import run
 from batchmate.arena.analysis.annotation import annotate
-from batchmate.arena.analysis.games import comments, parse_game, read_collection
+from batchmate.arena.analysis.games import comments, read_collection
 from batchmate.arena.analysis.review import review_game
+from batchmate.board.formats.pgn import parse_game
 from batchmate.engine.report import Report, Variation
 from batchmate.search.results import Line
 from tests.arena.analysis.conftest import SCHOLARS_MATE
@@ -34,7 +35,7 @@ def test_the_whole_suite_is_annotated(analyse, shared):
     assert main_lines(found) == main_lines(wanted)
     for game in found:
         assert all(node.eval() or node.board().is_checkmate() for node in game.mainline())
-    assert "Fran\udce7ois" in written  # Latin-1 stays as it was.
+    assert "François" in written  # from Latin-1
     assert "has a major problem to solve" in written
     assert 'building a bridge", addresses those issues elegantly.\n\nAnalysis from' in written
 
@@ -117,9 +118,9 @@ def test_a_broken_game_is_named_and_the_rest_go_on(analyse, tmp_path):
 
 
 def test_another_encoding_is_read_when_it_is_named(tmp_path):
-    (tmp_path / "a.pgn").write_text(f'[White "é"]\n{SCHOLARS_MATE}', encoding="utf-16")
-    games = read_collection(tmp_path / "a.pgn", "utf-16", range(1, 9), None).games
-    assert parse_game(games[1]).headers["White"] == "é"
+    (tmp_path / "a.pgn").write_text(f'[White "Таль"]\n{SCHOLARS_MATE}', encoding="cp1251")
+    games = read_collection(tmp_path / "a.pgn", "cp1251", range(1, 9), None).games
+    assert parse_game(games[1]).headers["White"] == "Таль"
 
 
 @pytest.mark.parametrize(
@@ -128,11 +129,10 @@ def test_another_encoding_is_read_when_it_is_named(tmp_path):
         ("gone.pgn", None, [], "No such file"),
         ("a.doc", "", [], "name games .pgn"),
         ("a.pgn", "Dear all,\n", [], "holds no game"),
-        ("a.pgn", SCHOLARS_MATE.encode("utf-16"), [], "--encoding"),
-        ("a.epd", chess.STARTING_FEN.encode("utf-16"), [], "UTF-16"),
+        ("a.epd", chess.STARTING_FEN.encode("utf-16-le"), [], "UTF-16"),
         ("a.pgn", SCHOLARS_MATE, ["--encoding", "utf-16"], "not utf-16"),
         ("a.pgn", SCHOLARS_MATE, ["--encoding", "hex"], "no encoding"),
-        ("a.pgn", "1. e5 *", ["--output", "b.pgn"], "game 1: illegal"),
+        ("a.pgn", "1. e5 *", ["--output", "b.pgn"], "game 1: line 1: illegal"),
         ("a.pgn", SCHOLARS_MATE, ["--game", "2"], "holds no game 2"),
         ("a.pgn", SCHOLARS_MATE, ["--game", "3-2"], "a number or a range"),
         ("a.pgn", SCHOLARS_MATE, ["--output", "a.pgn", "--force"], "is an input"),

@@ -54,6 +54,16 @@ def test_cute_chess_scores_are_the_movers_in_centipawns(shared):
         ("e4 {played 1/2 the time} e5 (c5 {+1.00/1}) Nf3 {1.5s}", [32002] * 3),
         ("e4 {[%eval 0.3] [%clk 0:01:00]} e5 {a} {[%eval -1.25,20]} Nf3", [32002, -30, -125]),
         ("{[%eval #2]} e4 {[%eval #1]} e5 {[%eval #-3]} Nf3", [31997, -31998, -31994]),
+        ("e4 {+0.31 14/20 510 9} e5 {-0.28 13/19 480 8} Nf3 {+M3 4/4 1 9}", [31, -28, 31997]),
+        ("e4 {d=9, wv=0.31, mt=5} e5 {d=9, wv=0.28,} Nf3 {wv=-M4}", [31, -28, -31996]),
+        ("f4 e6 {[%eval M2]} g4 {[%eval -M1]} Qh4#", [32002, 32002, 31997, 31999]),
+        ("e4 {0.30/18 2} e5 {0,32/18 2} Nf3 {#3/9 1}", [30, -32, 31995]),
+        ("e4 {0.30/18} e5 {-2.00/18} Nf3 {2.10/9}", [30, -200, 210]),
+        ("e4 {+0.30/18} e5 {+0.32/18} Nf3 {+0.20/9}", [30, 32, 20]),
+        (
+            "e4 {-2.0/9} e5 {-2.0/9} d4 {-3.0/9} d5 {-3.0/9} c4 {-4.0/9}",
+            [-200, 200, -300, 300, -400],
+        ),
         ("e4 {[%eval 31,18]} e5 {[%eval 2]} Nf3", [32002, -31, 200]),
     ],
 )
@@ -89,11 +99,10 @@ def test_untidy_files_read_as_a_clean_one(read, text):
         (GAME.replace("Event", "Variant").replace("?", "Atomic"), "not atomic"),
         (GAME.replace("Event", "FEN"), "fen"),
         (GAME.replace("} 0-1", "} 1-0"), "says 0-1, but the moves end with 1-0"),
-        (GAME[:50], "cut short"),
+        (GAME[:40], "is not closed"),
         (GAME.replace("2. g4", "{ 2. g4"), "is not closed"),
         (GAME.replace("2. g4", "( 2. g4"), "is not closed"),
         (GAME.replace("f3", "Sf3"), "'Sf3' is not a move"),
-        (GAME.replace("f3", "♘f3"), "'♘f3' is not a move"),
         (GAME.replace("1. f3", "1.nf3"), "'nf3' is not a move"),
     ],
 )
@@ -103,6 +112,16 @@ def test_a_bad_game_is_named_or_skipped(read, bad, message):
     losses = []
     assert read(GAME + bad, losses.append) == read(GAME)
     assert [loss.lost_bytes for loss in losses] == [len(bad.encode())]
+
+
+def test_whites_view_is_turned_into_the_movers(shared):
+    scores = [entry[2] for entry in entries_of(shared / "cases" / "02-white-view-scores.pgn")]
+    assert scores == [30, -32, 31, -810, 825, -840, 845, -850]
+
+
+def test_a_level_game_is_read_like_the_games_before_it(read):
+    won = "1. e4 {+2.0/9} e5 {+2.0/9} d4 {+3.0/9} d5 {+3.0/9} c4 {+4.0/9} *\n"
+    assert [entry[2] for entry in read(f"{won}1. e4 {{+0.3/9}} e5 {{+0.4/9}} *")][-2:] == [30, -40]
 
 
 def test_other_text_is_refused(read):

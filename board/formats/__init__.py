@@ -1,0 +1,1 @@
+"""Games and positions as text: the PGN and EPD that every command reads and writes."""
