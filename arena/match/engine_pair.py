@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from batchmate.arena.client.child import EngineError
 from batchmate.arena.client.driver import Driver, EngineSpec
 from batchmate.arena.client.limits import Limit
-from batchmate.arena.match.pgn_writer import write_game
+from batchmate.arena.match.game_record import write_game
 from batchmate.arena.match.referee import Outcome, Referee, Rules, Seat
 from batchmate.arena.match.standing import Pair
 from batchmate.arena.openings import Opening

@@ -11,6 +11,7 @@ import chess
 import chess.pgn
 
 from batchmate.board.formats.pgn_text import DASH, RESULT, SQUARE, TOKEN, GameText
+from batchmate.board.formats.pgn_writer import BRACES
 from batchmate.board.game import MAX_PLIES, Game
 from batchmate.common.errors import PositionError
 
@@ -43,7 +44,6 @@ NAGS = {
     for symbol in symbols.split()
 }
 SAN_LETTERS = str.maketrans("♔♕♖♗♘♚♛♜♝♞\u00d7:o", "KQRBNKQRBNxxO", "P♙♟+#")
-BRACES = str.maketrans("{}", "()")
 
 Token = re.Match[str]
 Step = Callable[[], object]
@@ -61,7 +61,8 @@ def parse_game(written: GameText, *, chess960: bool = False) -> chess.pgn.Game:
         return parser.parse(chess960)
     except ValueError as error:
         line = written.line + written.text.count("\n", 0, parser.column)
-        raise PgnError(f"line {line}: {error}") from None
+        reason = "".join(filter(str.isprintable, str(error)))  # It may quote a tag.
+        raise PgnError(f"line {line}: {reason}") from None
 
 
 def standard_result(text: str) -> str:
@@ -249,6 +250,5 @@ class _GameParser:
 
 
 def _comment(token: str) -> str:
-    """PGN has no way to write a brace inside a comment."""
     text = token[1:-1] if token[0] == "{" else token.removeprefix(";")
     return text.strip().translate(BRACES)

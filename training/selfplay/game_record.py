@@ -3,18 +3,16 @@
 import hashlib
 from typing import Literal, NamedTuple
 
-import chess.pgn
+import chess
 
-from batchmate.arena.match.pgn_writer import escape
+from batchmate.board.formats.pgn_writer import RESULTS, played_game, score_comment
 from batchmate.board.game import Game
 from batchmate.data.binpack.chunks import SKIP_SCORE
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.visits import pack_counts
 from batchmate.data.scores import score_for
 from batchmate.nn.score_curve import ScoreCurve
-from batchmate.training.selfplay.games import MOVE_LIMIT, RESIGNATION, Played, Ply, mover
-
-RESULTS = {1: "1-0", 0: "1/2-1/2", -1: "0-1"}
+from batchmate.training.selfplay.games import MOVE_LIMIT, RESIGNATION, Played, mover
 
 # Nobody reached the threshold; a side resigned; or it played on, and lost or did not.
 Resignation = Literal["", "resigned", "right", "wrong"]
@@ -60,8 +58,7 @@ def write_sheet(played: Played, name: str, curve: ScoreCurve) -> Sheet:
         played.result,
         resignation(played),
     )
-    comments = ["book"] * len(played.opening.moves) + list(map(describe, played.plies, scores))
-    pgn = write_pgn(played, name, moves, comments)
+    pgn = write_pgn(played, name, scores)
     return Sheet(brief, b"".join(encoder.finish()), b"".join(visits), pgn)
 
 
@@ -84,29 +81,19 @@ def resignation(played: Played) -> Resignation:
     return "right" if played.result == -played.resigner else "wrong"
 
 
-def describe(ply: Ply, score: int) -> str:
-    """The mover's score and depth, as Cute Chess writes them."""
-    if mate := ply.best.mate:
-        return f"{'+' if mate > 0 else '-'}M{abs(mate)}/{ply.depth}"
-    return f"{score / 100:+.2f}/{ply.depth}"
-
-
-def write_pgn(played: Played, name: str, moves: list[str], comments: list[str]) -> str:
+def write_pgn(played: Played, name: str, scores: list[int]) -> str:
     """It has no date, so that the same games give the same file."""
-    record = chess.pgn.Game()
-    record.setup(chess.Board(played.opening.fen, chess960=played.opening.chess960))
-    record.headers["Result"] = RESULTS[played.result]
-    tags = dict(record.headers) | {
+    tags = {
         "Event": "Batchmate self-play",
         "Round": str(played.number + 1),
         "White": name,
         "Black": name,
+        "Result": RESULTS[played.result],
         "Termination": "adjudication" if played.ending in (RESIGNATION, MOVE_LIMIT) else "normal",
     }
-    node: chess.pgn.GameNode = record
-    for move, comment in zip(
-        moves, [*comments[:-1], f"{comments[-1]}, {played.ending}"], strict=True
-    ):
-        node = node.add_variation(chess.Move.from_uci(move), comment=comment)
-    header = "".join(f'[{tag} "{escape(value)}"]\n' for tag, value in tags.items())
-    return f"{header}\n{record.accept(chess.pgn.StringExporter(headers=False))}\n\n"
+    moves = [
+        (ply.played, score_comment(score, ply.best.mate or None, ply.depth))
+        for ply, score in zip(played.plies, scores, strict=True)
+    ]
+    start = chess.Board(played.opening.fen, chess960=played.opening.chess960)
+    return played_game(start, tags, played.opening.moves, moves, played.ending)
