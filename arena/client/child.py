@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -75,6 +76,9 @@ class Child:
         with self._changed:
             if not self._closed:
                 reaper.kill_group(self._process.pid)
+                with contextlib.suppress(OSError):
+                    self._process.kill()  # Our own handle has the right to, whatever else failed.
+                cancel_waiting(self._input, self._output)
 
     def close(self, farewell: bytes = b"") -> None:
         """Give the child a moment to act on `farewell`, if there is one, and then end it."""
@@ -90,7 +94,8 @@ class Child:
                 self.kill()
                 self._closed = True
                 self._changed.notify()
-            self._process.wait()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(EXIT_SECONDS)
             reaper.forget(self._process.pid)
             for pipe in (self._process.stdin, self._process.stdout):
                 assert pipe
@@ -140,3 +145,13 @@ class Child:
                     self._timed_out = True
                     self.kill()
                     return
+
+
+def cancel_waiting(*pipes: int) -> None:
+    """On Windows, a process that outlived its launcher is not found, and holds the pipes open."""
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        for pipe in pipes:
+            ctypes.windll.kernel32.CancelIoEx(ctypes.c_void_p(msvcrt.get_osfhandle(pipe)), None)

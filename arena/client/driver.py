@@ -24,7 +24,8 @@ BUILD = re.compile(r"^info string build: (\w+)", re.MULTILINE)
 COMPLAINT = re.compile(r"^info string error:\s*(.*\S)", re.MULTILINE | re.IGNORECASE)
 SCORE = re.compile(rb"score\s+(cp|mate)\s+([-+]?\d{1,12})")
 DEPTH = re.compile(rb"\sdepth\s+(\d{1,9})")
-NOT_THE_MAIN_LINE = re.compile(rb"\sstring\s|\smultipv\s+(?!1\b)")
+# Free text, another line than the best, or a bound, which the search had yet to make a score.
+NOT_THE_SCORE = re.compile(rb"\sstring\s|\smultipv\s+(?!1\b)|\s(?:lower|upper)bound\b")
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,12 @@ class Reply(NamedTuple):
     text: bytes
 
     def infos(self) -> Iterator[Info]:
-        """The reports that have a score, last first."""
+        """The reports that have an exact score, last first."""
         end = len(self.text)
         while (start := self.text.rfind(b"\ninfo", 0, end)) >= 0:
             line, end = self.text[start : self.text.index(b"\n", start + 1)], start
             score = SCORE.search(line)
-            if score and not NOT_THE_MAIN_LINE.search(line):
+            if score and not NOT_THE_SCORE.search(line):
                 value = int(score[2])
                 yield Info(value, None, line) if score[1] == b"cp" else Info(None, value, line)
 

@@ -26,10 +26,21 @@ _lock = threading.Lock()
 def kill_group(leader: int) -> None:
     """Kill a process that was started with OWN_GROUP, and whatever it started."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
+        kill_tree(leader)
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
+
+
+def kill_tree(root: int) -> None:
+    """For Windows, where a group cannot be killed. One that resists does not spare the others."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(root)
+        for process in [parent, *parent.children(recursive=True)]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
 
 def watch(leader: int) -> None:
@@ -50,7 +61,7 @@ def tell(line: str) -> None:
 
 @functools.cache
 def reaper() -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-I", "-S", __file__]
+    command = [sys.executable, "-P", __file__]
     quiet = subprocess.DEVNULL
     process = subprocess.Popen(
         command, bufsize=0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, **OWN_GROUP

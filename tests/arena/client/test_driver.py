@@ -1,8 +1,10 @@
 import sys
 from contextlib import closing
 
+import psutil
 import pytest
 
+from batchmate.arena.client import reaper
 from batchmate.arena.client.child import Child, EngineError, EngineTimeoutError
 from batchmate.arena.client.driver import Driver, EngineSpec, Reply
 from batchmate.arena.client.options import declared_options
@@ -14,7 +16,8 @@ from tests.processes import FAULTY, posix_only
 def test_only_the_main_line_gives_a_score():
     text = (
         b"\ninfo depth 4 seldepth 9 multipv 1 score cp -12 pv e2e4 e7e5\r"
-        b"\ninfo seldepth 7 depth 5 multipv 1 score mate -3 lowerbound pv d2d4\r"
+        b"\ninfo seldepth 7 depth 5 multipv 1 score mate -3 pv d2d4\r"
+        b"\ninfo depth 6 score mate 9 lowerbound pv d2d4\r\ninfo depth 6 score cp 1 upperbound\r"
         b"\ninfo depth 5 multipv 10 score cp 7 pv a2a3\r"
         b"\ninfo string score cp 99\r\ninfo nodes 5\r\nbestmove d2d4\r"
     )
@@ -46,6 +49,23 @@ def test_failures_are_named(options, error, message):
     ):
         driver.prepare()
         driver.search("startpos", "depth 1", seconds)
+
+
+def test_a_hung_engine_is_ended_even_if_killing_its_group_fails(monkeypatch):
+    monkeypatch.setattr(reaper, "kill_group", lambda leader: None)
+    hung = Child([sys.executable, "-c", "import time; time.sleep(600)"])
+    with closing(hung), pytest.raises(EngineTimeoutError):
+        hung.ask("", b"never", 0.1)
+
+
+def test_killing_a_tree_reaches_the_engine_behind_a_launcher(monkeypatch):
+    monkeypatch.setattr(reaper, "kill_group", reaper.kill_tree)
+    engine = "import os, time; print('pid', os.getpid(), flush=True); time.sleep(600)"
+    launcher = f"import subprocess, sys; subprocess.call([sys.executable, '-c', {engine!r}])"
+    with closing(Child([sys.executable, "-c", launcher])) as child:
+        assert psutil.pid_exists(int(child.ask("", b"pid", 60).split()[1]))
+        with pytest.raises(EngineTimeoutError):  # The pipe closes only once both are dead.
+            child.ask("", b"never", 0.1)
 
 
 def test_a_flood_on_both_pipes_does_not_hide_the_answer():

@@ -164,6 +164,15 @@ def test_adjudication_needs_both_engines(tmp_path, scores, results, plies):
     assert [game.end().ply() for game in read_games(tmp_path / "games.pgn")] == [plies] * 2
 
 
+def test_a_bound_is_neither_written_nor_adjudicated_on(shared, tmp_path):
+    engine = EngineSpec((sys.executable, str(shared / "cases" / "10-bound-engine.py")))
+    players = Player(engine, Limit(depth=9)), faulty(Score="cp -700")
+    match = Match(*players, games=2, rules=Rules(resign_score=600, max_moves=5))
+    assert play_match(match, tmp_path / "games.pgn").draws == 2
+    text = (tmp_path / "games.pgn").read_text()
+    assert (text.count("+0.20/8"), text.count("M19")) == (10, 0)
+
+
 def test_an_sprt_stops_the_match_and_stays_stopped(tmp_path):
     match = Match(faulty(), faulty(Fault="illegal"), 1000, sprt=Sprt(0, 100), concurrency=2)
     standing = play_match(match, tmp_path / "games.pgn")
