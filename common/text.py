@@ -8,6 +8,7 @@ from batchmate.common.errors import DataError
 
 MAX_LINE_LENGTH = 4 << 20
 MAX_BLANK_RUN = 1 << 20
+TOO_BLANK = "there is more than 1 MiB of blank lines"
 # Latin-1 has the five bytes that Windows-1252 leaves undefined.
 BYTE_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 
@@ -62,7 +63,7 @@ def read_lines(file: io.BufferedReader, encoding: str | None = None) -> Iterator
             offset, end = end, end + len(data)
             blank_run = blank_run + len(line) if line.isspace() else 0
             if blank_run > MAX_BLANK_RUN:
-                raise TextError(number, offset, "there is more than 1 MiB of blank lines")
+                raise TextError(number, offset, TOO_BLANK)
             if blank_run <= len(line):
                 yield TextLine(number, offset, end, line if encoding else decode(data))
 

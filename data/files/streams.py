@@ -12,8 +12,8 @@ from batchmate.common.errors import DataError
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-# Small, because each compressed byte can become 32 KiB.
 LEAST_READ = 8 << 10
+COMPRESSED_READ = 512  # Small, because each of these bytes can become 32 KiB.
 LARGEST_WINDOW = 1 << zstandard.WINDOWLOG_MAX  # as `zstd --long=31` writes
 
 
@@ -86,7 +86,7 @@ class Stream(io.RawIOBase):
             file.seek(self._disk_offset)
             while wanted > 0 and not self.fault:
                 left = self._status.st_size - self._disk_offset
-                data = file.read(min(LEAST_READ if self._decompressor else wanted, left))
+                data = file.read(min(COMPRESSED_READ if self._decompressor else wanted, left))
                 if not data:
                     break
                 self._disk_offset += len(data)

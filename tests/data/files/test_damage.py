@@ -114,9 +114,26 @@ def test_untidy_plain_reads_as_clean(saved, text):
     assert entries_of(saved("a.plain", text.encode())) == [PARSED] * 2
 
 
-def test_plain_in_utf_16_is_named(saved):
-    with pytest.raises(DataError, match="UTF-16; save it as UTF-8"):
-        entries_of(saved("a.plain", ENTRY.encode("utf-16")))
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_plain_in_utf_16_reads_as_in_utf_8(saved, encoding):
+    text = f"\ufeff{ENTRY}" * 4000  # more than one piece
+    wide = entries_of(saved("a.plain", text.encode(encoding)))
+    assert wide == entries_of(saved("b.plain", text.encode()))
+    assert len(wide) == 4000
+
+
+@pytest.mark.parametrize("name", ["a.plain.zst", "a.pgn.zst"])
+def test_a_flood_of_blank_lines_is_refused_before_it_is_unpacked(saved, name):
+    path = saved(name, zstandard.compress((b" " * 63 + b"\n") * (1 << 18)) * 64)
+    file = ChunkFile(path)
+    with pytest.raises(DataError, match="1 MiB of blank lines"):
+        next(file)
+    assert file.source.stream.disk_bytes_used < path.stat().st_size / 50
+
+
+def test_plain_that_is_only_blank_is_refused(saved):
+    with pytest.raises(DataError, match="only blank lines"):
+        entries_of(saved("a.plain", b"\r\n \n"))
 
 
 @pytest.mark.parametrize(
