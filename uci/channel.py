@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,10 +10,10 @@ from pathlib import Path
 from typing import Self, TextIO
 
 from batchmate.common.errors import OptionError
+from batchmate.common.text import decode
 from batchmate.uci.formatting import notice_line
 
 MAX_LINE_LENGTH = 1 << 20
-NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 
 
 class Channel:
@@ -37,21 +36,26 @@ class Channel:
 
     def lines(self) -> Iterator[str]:
         """Yield each line that is not blank. Of one that is too long, just the first word."""
-        while line := self._source.readline(MAX_LINE_LENGTH):
+        while line := self._read_line():
             if len(line) == MAX_LINE_LENGTH and not line.endswith("\n"):
                 self.notify(f"error: a line may be at most {MAX_LINE_LENGTH} characters long")
-                while (rest := self._source.readline(MAX_LINE_LENGTH)) and rest[-1] != "\n":
+                while (rest := self._read_line()) and rest[-1] != "\n":
                     pass
                 line = "".join(line[:100].split()[:1]) + " ?"
+            line = decode(line.encode(errors="surrogateescape"))  # Cute Chess sends Latin-1.
             if "\0" in line[:4]:
                 self.notify("error: the input is UTF-16, or not text; send UTF-8")
             # Each file that is piped in may start with a byte-order mark, and end with Ctrl-Z.
             elif line := line.strip("\ufeff\x1a").strip():
                 with self._lock:
                     self._record(">", line)
-                if NOT_UTF_8.search(line):  # Cute Chess sends Latin-1.
-                    self.notify("this line is not UTF-8, so a path in it may not be found")
                 yield line
+
+    def _read_line(self) -> str:
+        try:
+            return self._source.readline(MAX_LINE_LENGTH)
+        except OSError:  # A terminal that has hung up has no more to say.
+            return ""
 
     def send(self, *lines: str) -> None:
         # If the client has gone, its end of stdin closes too, and that ends the engine.

@@ -1,9 +1,12 @@
 """Gathers the commands, and turns every failure that a user can cause into one line."""
 
 import importlib
+import io
+import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import typer
@@ -51,13 +54,19 @@ def build_command() -> Any:
 def run_command(arguments: list[str]) -> NoReturn:
     # SIGTERM unwinds as Ctrl-C does, so that jobs keep finished work and end their children.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    command = build_command()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    notices = logging.StreamHandler()
+    notices.setFormatter(logging.Formatter("batchmate: %(message)s"))
+    logging.getLogger("batchmate").handlers = [notices]
+    command, status = build_command(), 0
     try:
-        with command.make_context("batchmate", arguments) as context:
-            command.invoke(context)
+        try:
+            with command.make_context("batchmate", arguments) as context:
+                command.invoke(context)
+        except typer.Exit as stop:
+            status = stop.exit_code
         sys.stdout.flush()
-    except typer.Exit as stop:
-        sys.exit(stop.exit_code)
     except typer.TyperException as error:
         fail(error.format_message(), status=2)
     except BatchmateError as error:
@@ -70,9 +79,14 @@ def run_command(arguments: list[str]) -> NoReturn:
         fail(f"out of memory. {error}".rstrip())
     except KeyboardInterrupt:
         fail("interrupted", status=130)
-    sys.exit(0)
+    sys.exit(status)
 
 
 def fail(message: str, status: int = 1) -> NoReturn:
-    print("batchmate:", " ".join(message.splitlines()), file=sys.stderr)
+    with suppress(OSError):
+        print("batchmate:", " ".join(message.splitlines()), file=sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os._exit(status)  # Python would try again as it exits, and print the exception.
     sys.exit(status)

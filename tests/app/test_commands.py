@@ -1,10 +1,12 @@
 import json
+import os
 import re
 
 import pytest
 import typer
 
 from batchmate.cli.main import build_command
+from tests.processes import posix_only
 
 
 def leaves(command, path=()):
@@ -49,3 +51,21 @@ def test_a_failure_is_one_line(cli, arguments, cause):
     assert result.returncode != 0
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
     assert cause in result.stderr.lower() or cause in result.stderr
+
+
+@posix_only
+@pytest.mark.parametrize("arguments", [[], ["perft", 1], ["eval", "-"]], ids=str)
+def test_closed_streams_give_no_traceback(cli, arguments):
+    result = cli(*arguments, preexec_fn=lambda: os.closerange(0, 2))
+    assert (result.returncode, "Traceback" in result.stderr) == (0, False)
+
+
+@posix_only
+@pytest.mark.parametrize("arguments", [[], ["--version"], ["--help"], ["perft", 1]], ids=str)
+def test_a_reader_that_has_gone_ends_a_command_quietly(cli, arguments):
+    def break_stdout():
+        reader, writer = os.pipe()
+        os.dup2(writer, 1)
+        os.close(reader)
+
+    assert cli(*arguments, input="uci\n", preexec_fn=break_stdout).stderr == ""

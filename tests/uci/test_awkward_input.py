@@ -221,9 +221,9 @@ def test_untidy_but_good_lines_get_no_notice(engine):
     )
 
 
-def test_a_path_in_latin_1_is_explained(engine):
-    said = notices(engine.ready("setoption name SyzygyPath value \udce9checs"))
-    assert "not UTF-8" in said[0]
+def test_a_path_may_be_in_latin_1(engine, tmp_path):
+    engine.ready(f"setoption name LogFile value {tmp_path}/\udce9checs")
+    assert (tmp_path / "échecs").exists()
 
 
 def test_a_path_may_be_in_quotes(engine, tmp_path):
