@@ -22,7 +22,7 @@ from batchmate.cli.shared import (
     show,
 )
 from batchmate.cli.train import network_path, note_guessed_units, require_extra
-from batchmate.training.improve.settings import Course, Plan
+from batchmate.training.improve.settings import GenerationSettings, LoopOptions
 from batchmate.training.selfplay.settings import Hardware, Play
 from batchmate.training.trainer.settings import BUILT_IN
 
@@ -35,7 +35,7 @@ def improve(
     output: Annotated[Path, Option(help="The run's folder; its model.onnx is the best so far.")],
     generations: Annotated[
         int, Option(help="The total; a later run may raise it.")
-    ] = Course.generations,
+    ] = LoopOptions.generations,
     hours: games_flags.Hours = None,
     init: Annotated[
         str | None,
@@ -48,8 +48,12 @@ def improve(
     architecture: Annotated[
         str | None, Option(help="Of a random start: native-WIDTH or residual-BLOCKSxCHANNELS.")
     ] = None,
-    games: Annotated[int, Option(help="Games of self-play a generation.")] = Plan.games,
-    window: Annotated[int, Option(help="Train on this many generations' games.")] = Plan.window,
+    games: Annotated[
+        int, Option(help="Games of self-play a generation.")
+    ] = GenerationSettings.games,
+    window: Annotated[
+        int, Option(help="Train on this many generations' games.")
+    ] = GenerationSettings.window,
     data: Annotated[
         list[str] | None,
         Option(help="A fixed set to mix in; may be repeated. With ,weight=W the window weighs 1."),
@@ -60,22 +64,26 @@ def improve(
     steps: Annotated[
         int | None, Option(help="Batches a generation; by default 4 positions for each new one.")
     ] = None,
-    train_batch_size: Annotated[int, Option(help="Positions a step.")] = Plan.train_batch_size,
+    train_batch_size: Annotated[
+        int, Option(help="Positions a step.")
+    ] = GenerationSettings.train_batch_size,
     learning_rate: Annotated[
         float, Option(help="At its peak in each generation.")
-    ] = Plan.learning_rate,
-    weight_decay: Annotated[float, Option(help="AdamW's.")] = Plan.weight_decay,
+    ] = GenerationSettings.learning_rate,
+    weight_decay: Annotated[float, Option(help="AdamW's.")] = GenerationSettings.weight_decay,
     policy_weight: Annotated[
         float, Option(help="The policy loss's weight; the value's is 1.")
-    ] = Plan.policy_weight,
+    ] = GenerationSettings.policy_weight,
     score_share: Annotated[
         float, Option(help="The search's share of the value target; the rest is the result's.")
-    ] = Plan.score_share,
+    ] = GenerationSettings.score_share,
     match_games: Annotated[
         int, Option(help="Games between a candidate and the best.")
-    ] = Plan.match_games,
+    ] = GenerationSettings.match_games,
     match_nodes: Annotated[int | None, Option(help="Nodes a move; by default --nodes.")] = None,
-    gate: Annotated[float, Option(help="The score that promotes a candidate.")] = Plan.gate,
+    gate: Annotated[
+        float, Option(help="The score that promotes a candidate.")
+    ] = GenerationSettings.gate,
     nodes: games_flags.Nodes = Play.nodes,
     fast_share: games_flags.FastShare = Play.fast_share,
     fast_nodes: games_flags.FastNodes = None,
@@ -105,18 +113,18 @@ def improve(
 ) -> None:
     """Improve a network by self-play, training and matches. The same command goes on."""
     options = games_flags.options_of(context)
-    plan, play = Plan.take_from(options), Play.take_from(options)
-    hardware, course = Hardware.take_from(options), Course.take_from(options)
+    settings, play = GenerationSettings.take_from(options), Play.take_from(options)
+    hardware, loop_options = Hardware.take_from(options), LoopOptions.take_from(options)
     require_extra()
     from batchmate.data import DataSet
     from batchmate.training.improve import loop
 
     sets = [DataSet.parse(text) for text in data or ()]
     note_guessed_units(sets, "see ,unit=")
-    start = network_path(init, None if force else output, plan.architecture)
-    inputs = loop.Inputs(start, sets, options["books"])
+    start = network_path(init, None if force else output, settings.architecture)
+    inputs = loop.LoopInputs(start, sets, options["books"])
     with stage_bars() as advance:
-        figures = loop.improve(output, inputs, plan, play, hardware, course, advance)
+        figures = loop.improve(output, inputs, settings, play, hardware, loop_options, advance)
     show(figures, as_json=as_json)
 
 

@@ -17,8 +17,8 @@ from batchmate.common.errors import BatchmateError, OptionError
 from batchmate.model.built_in import DEFAULT, begun_with, of_architecture
 from batchmate.training.trainer.settings import (
     BUILT_IN,
-    Options,
-    Settings,
+    NetworkSettings,
+    RunOptions,
     architecture_name,
     parse_architecture,
 )
@@ -66,10 +66,10 @@ def train(
     holdout: Annotated[
         float,
         Option(min=0, max=0.5, help="Validate on this share of games, and never train on it."),
-    ] = Settings.holdout,
+    ] = NetworkSettings.holdout,
     validation_size: Annotated[
         int, Option(min=1, max=10_000_000, help="Positions to validate on.")
-    ] = Settings.validation_size,
+    ] = NetworkSettings.validation_size,
     validate_every: Annotated[
         int,
         Option(
@@ -78,7 +78,7 @@ def train(
             min=1,
             help="Steps between validations, each with a checkpoint; for trees 10.",
         ),
-    ] = Settings.validate_every,
+    ] = NetworkSettings.validate_every,
     architecture: Annotated[
         str | None, Option(help="native-WIDTH (by default 256), or residual-BLOCKSxCHANNELS.")
     ] = None,
@@ -93,24 +93,24 @@ def train(
             min=1,
             help="Batches to train on, or trees (gbdt 300, forest 100).",
         ),
-    ] = Settings.steps,
+    ] = NetworkSettings.steps,
     batch_size: Annotated[
         int, Option(min=2, max=262_144, help="Positions a step.")
-    ] = Settings.batch_size,
+    ] = NetworkSettings.batch_size,
     learning_rate: Annotated[
         float,
         Option(min=0, help="At its peak; it falls to 0 by the last step. For gbdt a steady 0.15."),
-    ] = Settings.learning_rate,
-    weight_decay: Annotated[float, Option(min=0, help="AdamW's.")] = Settings.weight_decay,
+    ] = NetworkSettings.learning_rate,
+    weight_decay: Annotated[float, Option(min=0, help="AdamW's.")] = NetworkSettings.weight_decay,
     policy_weight: Annotated[
         float, Option(min=0, help="The policy loss's weight; the value's is 1.")
-    ] = Settings.policy_weight,
+    ] = NetworkSettings.policy_weight,
     start_lambda: Annotated[
         float, Option(min=0, max=1, help="The score's share of the value target, at first.")
-    ] = Settings.start_lambda,
+    ] = NetworkSettings.start_lambda,
     end_lambda: Annotated[
         float, Option(min=0, max=1, help="The same at the end; the rest is the game's result.")
-    ] = Settings.end_lambda,
+    ] = NetworkSettings.end_lambda,
     score_scale: Annotated[
         float | None, Option(min=0, help="Expected score is sigmoid(centipawns / this).")
     ] = None,
@@ -119,26 +119,26 @@ def train(
     ] = None,
     skip_filler: Annotated[
         bool, Option("--skip-filler/--keep-filler", help="Scores of 0 that only fill a chain.")
-    ] = Settings.skip_filler,
+    ] = NetworkSettings.skip_filler,
     skip_bad_chunks: SkipBadChunks = False,
     shuffle_buffer: Annotated[
         int, Option(min=1, max=1_000_000_000, help="Positions held for shuffling.")
-    ] = Settings.shuffle_buffer,
+    ] = NetworkSettings.shuffle_buffer,
     patience: Annotated[
         int, Option(min=0, help="Stop after this many validations without a gain; 0 never stops.")
-    ] = Settings.patience,
+    ] = NetworkSettings.patience,
     tolerance: Annotated[
         float,
         Option(min=0, help="A smaller fall in validation loss is no gain; implies patience 1."),
-    ] = Settings.tolerance,
+    ] = NetworkSettings.tolerance,
     match: Annotated[
         str | None, Option(help=f"Play checkpoints against this network, or '{BUILT_IN}'.")
     ] = None,
-    match_games: Annotated[int, Option(min=2, help="Games a match.")] = Options.match_games,
-    match_nodes: Annotated[int, Option(min=1, help="Nodes a move.")] = Options.match_nodes,
+    match_games: Annotated[int, Option(min=2, help="Games a match.")] = RunOptions.match_games,
+    match_nodes: Annotated[int, Option(min=1, help="Nodes a move.")] = RunOptions.match_nodes,
     match_every: Annotated[
         int, Option(min=1, help="Validations between matches.")
-    ] = Options.match_every,
+    ] = RunOptions.match_every,
     search: Annotated[
         list[str] | None, Option(help="NAME=VALUE: a search parameter to store in the network.")
     ] = None,
@@ -189,7 +189,7 @@ def train(
     axes = read_grid(context, grid or (), vars(settings))
     if workers and cluster is None and not axes:
         raise OptionError("--workers goes with --cluster or --grid; on one machine, give --threads")
-    options = Options(
+    options = RunOptions(
         device=device,
         threads=threads,
         search=dict(map(parse_parameter, search or ())),
@@ -205,9 +205,9 @@ def train(
     run = trainer_for(settings)
     from batchmate.data import DataSet
     from batchmate.training.trainer.grid import name_of, search_grid
-    from batchmate.training.trainer.sources import Sources
+    from batchmate.training.trainer.inputs import TrainingInputs
 
-    sources = Sources(
+    sources = TrainingInputs(
         [DataSet.parse(text) for text in data],
         [DataSet.parse(text) for text in validation_data or ()],
         network_path(init, None if force else output, architecture),
@@ -238,14 +238,14 @@ def read_settings(context: typer.Context, kind: str) -> Any:
         for name, value in context.params.items()
         if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
     }
-    for_networks = {each.name for each in fields(Settings)} | set(NETWORK_OPTIONS)
+    for_networks = {each.name for each in fields(NetworkSettings)} | set(NETWORK_OPTIONS)
     for_trees = {each.name for each in fields(TreeSettings)}
     foreign = for_trees - for_networks - {"kind"} if kind == "network" else for_networks - for_trees
     for name in sorted(foreign & given.keys()):
         raise OptionError(f"--{name.replace('_', '-')} does not go with --kind {kind}")
     if kind != "network" and given.get("device", "cpu") not in ("auto", "cpu"):
         raise OptionError("trees are grown on the CPU; leave out --device")
-    chosen = Settings if kind == "network" else TreeSettings
+    chosen = NetworkSettings if kind == "network" else TreeSettings
     return chosen(**{each.name: given[each.name] for each in fields(chosen) if each.name in given})
 
 
@@ -285,8 +285,8 @@ def require_extra(library: str = "torch") -> None:
         raise BatchmateError(f"training needs {library} and more: pip install 'batchmate[train]'")
 
 
-def trainer_for(settings: Settings | TreeSettings) -> Callable[..., dict[str, Any]]:
-    if isinstance(settings, Settings):
+def trainer_for(settings: NetworkSettings | TreeSettings) -> Callable[..., dict[str, Any]]:
+    if isinstance(settings, NetworkSettings):
         require_extra()
         from batchmate.training.trainer.loop import train
 

@@ -15,21 +15,21 @@ from batchmate.nn.evaluator import Evaluator
 from batchmate.training.networks import native, tables
 from batchmate.training.networks.export import export, new_network
 from batchmate.training.trainer import loader
-from batchmate.training.trainer.loop import Sources, train
+from batchmate.training.trainer.loop import TrainingInputs, train
 from batchmate.training.trainer.samples import fill
-from batchmate.training.trainer.settings import DEFAULT_ARCHITECTURE, Options, Settings
+from batchmate.training.trainer.settings import DEFAULT_ARCHITECTURE, NetworkSettings, RunOptions
 
 RESIDUAL = "residual-6x64"
 
 
-def time_training(data: DataSet, settings: Settings, *, kernels: bool) -> dict[str, object]:
+def time_training(data: DataSet, settings: NetworkSettings, *, kernels: bool) -> dict[str, object]:
     with ExitStack() as stack:
         if not kernels:
             stack.enter_context(patch.object(native, "trunk", tables.plain_trunk))
             stack.enter_context(patch.object(native, "move_logits", tables.plain_move_logits))
             stack.enter_context(patch.object(tables._Fold, "apply", tables.plain_fold))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        return train(Sources([data]), folder, settings, Options(device="cpu"))
+        return train(TrainingInputs([data]), folder, settings, RunOptions(device="cpu"))
 
 
 def time_inference(architecture: str, records: loader.Records, size: int) -> float:
@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--architecture", default=DEFAULT_ARCHITECTURE)
     parser.add_argument("--steps", type=int, default=100)
     arguments = parser.parse_args()
-    settings = Settings(
+    settings = NetworkSettings(
         architecture=arguments.architecture, steps=arguments.steps, validation_size=8192
     )
     rates = []

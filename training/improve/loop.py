@@ -24,7 +24,7 @@ from batchmate.nn.settings import check_settings
 from batchmate.training.improve import record
 from batchmate.training.improve.gate import Heat, play_gate
 from batchmate.training.improve.record import Generation
-from batchmate.training.improve.settings import Course, Plan
+from batchmate.training.improve.settings import GenerationSettings, LoopOptions
 from batchmate.training.networks import export
 from batchmate.training.selfplay.job import FINISHED, fill_folder
 from batchmate.training.selfplay.runner import Model
@@ -34,8 +34,8 @@ from batchmate.training.trainer import loop as trainer
 from batchmate.training.trainer.history import LOG, MODEL
 from batchmate.training.trainer.learner import choose_device
 from batchmate.training.trainer.settings import (
-    Options,
-    Settings,
+    NetworkSettings,
+    RunOptions,
 )
 
 PLOT = "elo.png"
@@ -48,7 +48,7 @@ Progress = Callable[[str, int, int | None], None]  # a stage, and how far it has
 
 
 @dataclass(frozen=True)
-class Inputs:
+class LoopInputs:
     init: Path | None = None  # None starts from random weights
     data: Sequence[DataSet] = ()
     books: Sequence[Path] = ()
@@ -64,21 +64,23 @@ class OutOfTimeError(Exception):
 
 def improve(
     output: Path,
-    inputs: Inputs,
-    plan: Plan,
+    inputs: LoopInputs,
+    settings: GenerationSettings,
     play: Play,
     hardware: Hardware,
-    course: Course,
+    options: LoopOptions,
     progress: Progress = lambda stage, done, total: None,
 ) -> dict[str, object]:
-    """Go on until the folder has `course.generations`, or the time is up."""
-    deadline = Limits(hours=course.hours).deadline()
+    """Go on until the folder has `options.generations`, or the time is up."""
+    deadline = Limits(hours=options.hours).deadline()
     # Whatever is wrong shows now, and not after a generation's games.
     inherited = export.trained_metadata(inputs.init) if inputs.init else {}
-    plan = replace(plan, architecture=export.choose_architecture(plan.architecture, inherited))
+    settings = replace(
+        settings, architecture=export.choose_architecture(settings.architecture, inherited)
+    )
     check_settings(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
-    if not (hardware.cluster and course.device == "cuda"):  # There, the workers have the cards.
-        choose_device(course.device)
+    if not (hardware.cluster and options.device == "cuda"):  # There, the workers have the cards.
+        choose_device(options.device)
     for book in inputs.books:
         read_openings(book, chess960=play.chess960)
     for each in as_data_sets(inputs.data) if inputs.data else ():
@@ -90,23 +92,27 @@ def improve(
         folder_job(
             "improve",
             output,
-            settings=asdict(play) | asdict(plan) | {"data": sets, "random_start": not inputs.init},
+            settings=asdict(play)
+            | asdict(settings)
+            | {"data": sets, "random_start": not inputs.init},
             inputs=inputs.files(),
             products=("generation-[0-9]*", MODEL, LOG, PLOT),
-            force=course.force,
+            force=options.force,
         ) as job,
     ):
-        return Loop(job, inputs, plan, play, hardware, course, deadline, progress).complete()
+        return ImprovementLoop(
+            job, inputs, settings, play, hardware, options, deadline, progress
+        ).complete()
 
 
 @dataclass
-class Loop:
+class ImprovementLoop:
     job: Job
-    inputs: Inputs
-    plan: Plan
+    inputs: LoopInputs
+    settings: GenerationSettings
     play: Play
     hardware: Hardware
-    course: Course
+    options: LoopOptions
     deadline: float
     progress: Progress
 
@@ -118,7 +124,7 @@ class Loop:
             self._write_start()
         self._show()
         try:
-            while len(self.rows) < self.course.generations:
+            while len(self.rows) < self.options.generations:
                 self.rows.append(self._generation(len(self.rows) + 1))
                 record.save_generations(self.job, self.rows)
                 self._show()
@@ -156,13 +162,13 @@ class Loop:
         if self.inputs.init:
             content = self.inputs.init.read_bytes()
         else:
-            assert self.plan.architecture
+            assert self.settings.architecture
             torch.manual_seed(self._seed("start", 0))
             metadata = {
-                export.ARCHITECTURE_KEY: self.plan.architecture,
+                export.ARCHITECTURE_KEY: self.settings.architecture,
                 SCORE_SCALE_KEY: str(DEFAULT_SCORE_SCALE),
             }
-            content = export.serialise(export.new_network(self.plan.architecture), metadata)
+            content = export.serialise(export.new_network(self.settings.architecture), metadata)
         self._folder(0).mkdir(exist_ok=True)
         with atomic_write(self._model(0)) as file:
             file.write(content)
@@ -175,20 +181,20 @@ class Loop:
         record.write_log(folder / LOG, self.rows)
         record.plot_elo(folder / PLOT, self.rows)
         (self._folder(done) / "training" / trainer.CHECKPOINT).unlink(missing_ok=True)
-        if self.course.drop_old_data:
+        if self.options.drop_old_data:
             for number in range(1, self._window(done + 1).start):
                 if (games := self._folder(number) / "games").exists():
                     shutil.rmtree(games)
 
     def _window(self, number: int) -> range:
-        return range(max(number - self.plan.window, 0) + 1, number + 1)
+        return range(max(number - self.settings.window, 0) + 1, number + 1)
 
     def _generation(self, number: int) -> Generation:
         games = self._play_games(number)
         trained = self._train(number, games["training_positions"])
         standing = self._play_match(number)
         estimate = standing.estimate
-        promoted = standing.wins > standing.losses and standing.score >= self.plan.gate
+        promoted = standing.wins > standing.losses and standing.score >= self.settings.gate
         return Generation(
             number,
             promoted,
@@ -217,7 +223,7 @@ class Loop:
             self.inputs.books,
             play if self._resigns_rightly() else replace(play, played_out=1.0),
             self.hardware,
-            Limits(games=self.plan.games, hours=max(hours, 0) if hours < math.inf else None),
+            Limits(games=self.settings.games, hours=max(hours, 0) if hours < math.inf else None),
             progress=partial(self.progress, f"generation {number}: playing"),
         )
         if figures["state"] != FINISHED:
@@ -234,30 +240,30 @@ class Loop:
         return last.wrong_resignations < MOST_WRONG_RESIGNATIONS * last.checked_resignations
 
     def _train(self, number: int, new_positions: int) -> dict[str, Any]:
-        plan = self.plan
+        settings = self.settings
         sets = self._training_sets(number)
-        steps = plan.steps or math.ceil(PASSES * new_positions / plan.train_batch_size)
-        settings = Settings(
+        steps = settings.steps or math.ceil(PASSES * new_positions / settings.train_batch_size)
+        settings = NetworkSettings(
             steps=steps,
-            batch_size=plan.train_batch_size,
-            learning_rate=plan.learning_rate,
-            weight_decay=plan.weight_decay,
-            policy_weight=plan.policy_weight,
-            start_lambda=plan.score_share,
-            end_lambda=plan.score_share,
+            batch_size=settings.train_batch_size,
+            learning_rate=settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            policy_weight=settings.policy_weight,
+            start_lambda=settings.score_share,
+            end_lambda=settings.score_share,
             validation_size=VALIDATION_SIZE,
             seed=self._seed("training", number),
         )
         hardware = self.hardware
-        options = Options(
-            device=self.course.device, threads=hardware.threads, cluster=hardware.cluster
+        options = RunOptions(
+            device=self.options.device, threads=hardware.threads, cluster=hardware.cluster
         )
 
         def advance(done: int, total: int) -> None:
             self._check_time()
             self.progress(f"generation {number}: training", done, total)
 
-        sources = trainer.Sources(sets, init=self._model(self._best))
+        sources = trainer.TrainingInputs(sets, init=self._model(self._best))
         return trainer.train(sources, self._folder(number) / "training", settings, options, advance)
 
     def _training_sets(self, number: int) -> list[DataSet]:
@@ -269,12 +275,12 @@ class Loop:
         return [*window, *self.inputs.data]
 
     def _play_match(self, number: int) -> Standing:
-        nodes = self.plan.match_nodes or self.play.nodes
+        nodes = self.settings.match_nodes or self.play.nodes
         match = Heat(
             (Model.at(self._model(number)), Model.at(self._model(self._best))),
             replace(self.play, nodes=nodes, seed=self._seed("match", number)),
             self.hardware,
-            range(self.plan.match_games // 2),
+            range(self.settings.match_games // 2),
             self.deadline,
         )
         if standing := play_gate(match, partial(self.progress, f"generation {number}: match")):

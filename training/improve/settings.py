@@ -8,8 +8,8 @@ from batchmate.training.selfplay.settings import MAX_GAMES, MAX_NODES, Checked
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Checked):
-    """What each generation does. A run goes on only with the plan that it began with."""
+class GenerationSettings(Checked):
+    """What each generation does. A run goes on only with the settings that it began with."""
 
     games: int = 1000
     window: int = 4  # generations whose games are trained on
@@ -45,7 +45,7 @@ class Plan(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Course(Checked):
+class LoopOptions(Checked):
     """What may change from one run of the command to the next."""
 
     generations: int = 10  # in the folder

@@ -9,12 +9,12 @@ from batchmate.arena.match.engine_pair import Player
 from batchmate.arena.match.referee import Rules
 from batchmate.arena.match.run import Match, play_match
 from batchmate.training.trainer.history import Row
-from batchmate.training.trainer.settings import Options
+from batchmate.training.trainer.settings import RunOptions
 
 LONGEST_GAME = 150  # moves
 
 
-def spar(candidate: Path, baseline: Path, options: Options) -> Row:
+def spar(candidate: Path, baseline: Path, options: RunOptions) -> Row:
     """Every match has the same openings, so that one checkpoint's result compares with the next."""
 
     def player(model: Path) -> Player:

@@ -13,13 +13,13 @@ from batchmate.common.errors import JobError, OptionError
 from batchmate.common.files import atomic_write
 from batchmate.common.job import folder_job
 from batchmate.training.trainer.history import MODEL, write_table
-from batchmate.training.trainer.settings import Options, Settings
-from batchmate.training.trainer.sources import Sources
+from batchmate.training.trainer.inputs import TrainingInputs
+from batchmate.training.trainer.settings import NetworkSettings, RunOptions
 from batchmate.training.trees.settings import TreeSettings
 
-AnySettings = TypeVar("AnySettings", Settings, TreeSettings)
+AnySettings = TypeVar("AnySettings", NetworkSettings, TreeSettings)
 Figures = dict[str, Any]
-Train = Callable[[Sources, Path, AnySettings, Options], Figures]
+Train = Callable[[TrainingInputs, Path, AnySettings, RunOptions], Figures]
 
 TRIALS = "trials"
 TABLE = "grid.csv"
@@ -33,23 +33,23 @@ IN_THE_LOSS = ("policy_weight", "end_lambda", "objective")
 
 def search_grid(
     train: Train[AnySettings],
-    sources: Sources,
+    inputs: TrainingInputs,
     output: Path,
     settings: AnySettings,
-    options: Options,
+    options: RunOptions,
     grid: Mapping[str, Sequence[object]],
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Figures:
     """Return the best trial's figures. `grid` has values by field of `settings`, and may grow."""
-    sources.check(output, settings.holdout)
+    inputs.check(output, settings.holdout)
     points = points_of(grid)
     trials = [(output / TRIALS / name_of(point), replace(settings, **point)) for point in points]
     unvaried = {name: value for name, value in asdict(settings).items() if name not in grid}
     with folder_job(
         "train --grid",
         output,
-        settings=unvaried | {"grid": sorted(grid)} | sources.describe(),
-        inputs=sources.files(),
+        settings=unvaried | {"grid": sorted(grid)} | inputs.describe(),
+        inputs=inputs.files(),
         products=(MODEL, TRIALS, TABLE),
         force=options.force,
     ):
@@ -57,10 +57,10 @@ def search_grid(
             from batchmate.cluster.connection import Needs
             from batchmate.training.trainer.ray_tune import run_trials
 
-            gpu = isinstance(settings, Settings) and options.device != "cpu"
+            gpu = isinstance(settings, NetworkSettings) and options.device != "cpu"
             anchored = [(folder.absolute(), each) for folder, each in trials]
             results = run_trials(
-                partial(run_trial, train, sources.anchored(), anchored, options.for_a_worker()),
+                partial(run_trial, train, inputs.anchored(), anchored, options.for_a_worker()),
                 len(trials),
                 Needs.on_this_cluster(options.threads, gpu=gpu),
                 options.workers,
@@ -85,12 +85,12 @@ def name_of(point: Mapping[str, object]) -> str:
 
 def run_trial(
     train: Train[AnySettings],
-    sources: Sources,
+    inputs: TrainingInputs,
     trials: Sequence[tuple[Path, AnySettings]],
-    options: Options,
+    options: RunOptions,
     number: int,
 ) -> Figures:
-    return train(sources, *trials[number], options)
+    return train(inputs, *trials[number], options)
 
 
 def report(output: Path, points: Sequence[Figures], results: Sequence[Figures]) -> Figures:

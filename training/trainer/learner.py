@@ -8,8 +8,8 @@ import torch
 from batchmate.common.errors import OptionError
 from batchmate.training.networks.architecture import Architecture, Tensors
 from batchmate.training.trainer.objective import Losses, measure
-from batchmate.training.trainer.settings import Settings
-from batchmate.training.trainer.team import ALONE, Team
+from batchmate.training.trainer.settings import NetworkSettings
+from batchmate.training.trainer.worker_group import ALONE, WorkerGroup
 
 WARM_UP_SHARE = 0.02
 
@@ -27,10 +27,14 @@ def choose_device(name: str) -> torch.device:
 
 class Learner:
     def __init__(
-        self, network: Architecture, settings: Settings, device: torch.device, team: Team = ALONE
+        self,
+        network: Architecture,
+        settings: NetworkSettings,
+        device: torch.device,
+        group: WorkerGroup = ALONE,
     ) -> None:
         self.network = network.to(device)
-        self._synchronised = team.synchronised(self.network)
+        self._synchronised = group.synchronised(self.network)
         self._settings, self._device = settings, device
         self._mixed = device.type == "cuda"
         self._optimiser = torch.optim.AdamW(

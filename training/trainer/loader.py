@@ -17,15 +17,15 @@ from batchmate.data.scores import values_of
 from batchmate.nn.score_curve import LogisticCurve
 from batchmate.training.networks.architecture import Architecture, Tensors
 from batchmate.training.trainer.samples import fill, policy_targets
-from batchmate.training.trainer.settings import Settings
+from batchmate.training.trainer.settings import NetworkSettings
 
 Records = NDArray[Any]
 
 
-class Sampler:
+class SampleEncoder:
     """Turns records into what a network and its loss take. Any thread may call it."""
 
-    def __init__(self, network: Architecture, settings: Settings) -> None:
+    def __init__(self, network: Architecture, settings: NetworkSettings) -> None:
         assert settings.score_scale
         self._network, self._curve = network, LogisticCurve(settings.score_scale)
         self._unit = np.float32(settings.unit or USUAL_UNIT)
@@ -50,8 +50,8 @@ class Sampler:
 
 def training_reader(
     sets: Sequence[DataSet],
-    settings: Settings,
-    sampler: Sampler,
+    settings: NetworkSettings,
+    encode: SampleEncoder,
     threads: int,
     shard: tuple[int, int] = (0, 1),
     losses: Losses | None = None,
@@ -68,13 +68,13 @@ def training_reader(
         worker=shard[0],
         workers=shard[1],
         threads=threads,
-        transform=sampler,
+        transform=encode,
         visits=True,
     )
 
 
 def validation_records(
-    sets: Sequence[DataSet], settings: Settings, losses: Losses | None = None
+    sets: Sequence[DataSet], settings: NetworkSettings, losses: Losses | None = None
 ) -> Records:
     """One fixed sample, so that a run's validations can be compared."""
     reader = _reader(
@@ -94,7 +94,7 @@ def validation_records(
 
 
 def _reader(
-    sets: Sequence[DataSet], settings: Settings, losses: Losses | None, **arguments: Any
+    sets: Sequence[DataSet], settings: NetworkSettings, losses: Losses | None, **arguments: Any
 ) -> Reader:
     """Damage is an error, unless there are `losses` to count it in."""
     reader = Reader(

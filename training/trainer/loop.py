@@ -32,16 +32,16 @@ from batchmate.training.trainer import history, loader
 from batchmate.training.trainer.baseline_match import spar
 from batchmate.training.trainer.checkpoint import load_checkpoint, save_checkpoint
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
+from batchmate.training.trainer.inputs import TrainingInputs
 from batchmate.training.trainer.learner import Learner, choose_device
 from batchmate.training.trainer.settings import (
     SEARCH_PREFIX,
-    Options,
-    Settings,
+    NetworkSettings,
+    RunOptions,
 )
-from batchmate.training.trainer.sources import Sources
-from batchmate.training.trainer.team import ALONE, Team
+from batchmate.training.trainer.worker_group import ALONE, WorkerGroup
 
-__all__ = ["MODEL", "Sources", "train"]
+__all__ = ["MODEL", "TrainingInputs", "train"]
 
 CHECKPOINT = "checkpoint.pt"
 EVENTS = "tensorboard"
@@ -54,18 +54,18 @@ Progress = Callable[[int, int], None]  # positions done, and in all
 
 
 def train(
-    sources: Sources,
+    inputs: TrainingInputs,
     output: Path,
-    settings: Settings,
-    options: Options,
+    settings: NetworkSettings,
+    options: RunOptions,
     progress: Progress = lambda done, total: None,
 ) -> dict[str, object]:
     """Train, or go on training, and return the figures of the best network."""
-    sources.check(output, settings.holdout)
+    inputs.check(output, settings.holdout)
     if options.baseline:
         refuse_input(output / MODEL, [options.baseline])
         load_network(options.baseline)  # Better to fail now than at the first match.
-    inherited = trained_metadata(sources.init) if sources.init else {}
+    inherited = trained_metadata(inputs.init) if inputs.init else {}
     settings = _complete(settings, inherited)
     metadata = {key: value for key, value in inherited.items() if key.startswith(SEARCH_PREFIX)}
     metadata |= {SEARCH_PREFIX + name: value for name, value in options.search.items()}
@@ -74,25 +74,25 @@ def train(
     with _pytorch_set_up(options.threads):
         # Whatever is wrong with the inputs shows before the folder is tied to them.
         here = options if options.cluster is None else replace(options, device="cpu")
-        run = Run(sources, output, settings, here, metadata)
+        run = TrainingRun(inputs, output, settings, here, metadata)
         with folder_job(
             "train",
             output,
-            settings=asdict(settings) | sources.describe(),
-            inputs=sources.files(),
+            settings=asdict(settings) | inputs.describe(),
+            inputs=inputs.files(),
             products=(MODEL, CHECKPOINT, LOG, EVENTS, LOSS_PLOT, ELO_PLOT),
             force=options.force,
         ):
             if options.cluster is None:
                 return run.complete(progress)
-            return _train_on_ray(sources, output, settings, options, metadata, progress)
+            return _train_on_ray(inputs, output, settings, options, metadata, progress)
 
 
 def _train_on_ray(
-    sources: Sources,
+    inputs: TrainingInputs,
     output: Path,
-    settings: Settings,
-    options: Options,
+    settings: NetworkSettings,
+    options: RunOptions,
     metadata: Mapping[str, str],
     progress: Progress,
 ) -> dict[str, object]:
@@ -101,21 +101,28 @@ def _train_on_ray(
         progress(step * settings.batch_size, settings.steps * settings.batch_size)
 
     new_run = partial(
-        Run, sources.anchored(), output.absolute(), settings, options.for_a_worker(), metadata
+        TrainingRun,
+        inputs.anchored(),
+        output.absolute(),
+        settings,
+        options.for_a_worker(),
+        metadata,
     )
     with connected(options.cluster):
         from batchmate.cluster.connection import Needs
-        from batchmate.training.trainer.ray_train import run_team
+        from batchmate.training.trainer.ray_train import run_group
 
         needs = Needs.on_this_cluster(options.threads, gpu=options.device != "cpu")
         work = partial(_take_part, new_run, options.threads)
-        figures = run_team(work, needs, options.workers, output / SCRATCH, show_progress)
+        figures = run_group(work, needs, options.workers, output / SCRATCH, show_progress)
     return figures | {"model": str(output / MODEL)}
 
 
-def _take_part(new_run: Callable[[Team], "Run"], threads: int, team: Team) -> dict[str, object]:
+def _take_part(
+    new_run: Callable[[WorkerGroup], "TrainingRun"], threads: int, group: WorkerGroup
+) -> dict[str, object]:
     with _pytorch_set_up(threads):
-        return new_run(team).complete(lambda done, total: None) | {"workers": team.size}
+        return new_run(group).complete(lambda done, total: None) | {"workers": group.size}
 
 
 @contextmanager
@@ -136,64 +143,66 @@ def _pytorch_set_up(threads: int) -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def _complete(settings: Settings, inherited: Mapping[str, str]) -> Settings:
+def _complete(settings: NetworkSettings, inherited: Mapping[str, str]) -> NetworkSettings:
     architecture = choose_architecture(settings.architecture, inherited)
     scale = settings.score_scale or float(inherited.get(SCORE_SCALE_KEY, DEFAULT_SCORE_SCALE))
     return replace(settings, architecture=architecture, score_scale=scale)
 
 
 def _combined(rows: Sequence[history.Row]) -> history.Row:
-    """The team's figures, from each worker's."""
+    """The group's figures, from each worker's."""
     loss = sum(row["training_loss"] for row in rows) / len(rows)
     return rows[0] | {"training_loss": loss, "cpu_seconds": sum(row["cpu_seconds"] for row in rows)}
 
 
-class Run:
+class TrainingRun:
     def __init__(
         self,
-        sources: Sources,
+        inputs: TrainingInputs,
         folder: Path,
-        settings: Settings,
-        options: Options,
+        settings: NetworkSettings,
+        options: RunOptions,
         metadata: Mapping[str, str],
-        team: Team = ALONE,
+        group: WorkerGroup = ALONE,
     ) -> None:
-        if settings.batch_size < 2 * team.size:
-            raise OptionError(f"{team.size} workers need a --batch-size of {2 * team.size} or more")
-        self._folder, self._metadata, self._team = folder, metadata, team
+        if settings.batch_size < 2 * group.size:
+            raise OptionError(
+                f"{group.size} workers need a --batch-size of {2 * group.size} or more"
+            )
+        self._folder, self._metadata, self._group = folder, metadata, group
         self._settings, self._options = settings, options
         torch.manual_seed(settings.seed)
         network = new_network(metadata[ARCHITECTURE_KEY])
-        if sources.init:
-            load_weights(network, sources.init)
-        self._learner = Learner(network, settings, choose_device(options.device), team)
+        if inputs.init:
+            load_weights(network, inputs.init)
+        self._learner = Learner(network, settings, choose_device(options.device), group)
         self._exported = new_network(metadata[ARCHITECTURE_KEY])  # stays on the CPU
-        self._sampler = loader.Sampler(network, settings)
-        own_share = replace(settings, batch_size=team.share_of(settings.batch_size))
+        self._encode = loader.SampleEncoder(network, settings)
+        own_share = replace(settings, batch_size=group.share_of(settings.batch_size))
         self._losses = Losses() if options.skip_bad_chunks else None
-        shard = team.rank, team.size
+        shard = group.rank, group.size
         self._reader = loader.training_reader(
-            sources.training, own_share, self._sampler, options.threads, shard, self._losses
+            inputs.training, own_share, self._encode, options.threads, shard, self._losses
         )
-        if team.leads:
+        if group.leads:
             self._validation = loader.validation_records(
-                sources.validation or sources.training, settings, self._losses
+                inputs.validation or inputs.training, settings, self._losses
             )
         self._rows: list[history.Row] = []
         self._best_weights: Tensors = {}
 
     def complete(self, progress: Progress) -> dict[str, object]:
-        """Returns the figures, to the team's leader."""
-        if self._team.gather((self._folder / CHECKPOINT).exists())[0]:
+        """Returns the figures, to the group's leader."""
+        if self._group.gather((self._folder / CHECKPOINT).exists())[0]:
             self._resume()
         with closing(iter(self._reader)) as samples:
             while not self._is_over():
-                rows = self._team.gather(self._train_a_while(samples, progress))
-                places = self._team.gather(self._reader.state_dict())
-                if self._team.leads:
+                rows = self._group.gather(self._train_a_while(samples, progress))
+                places = self._group.gather(self._reader.state_dict())
+                if self._group.leads:
                     self._record(_combined(rows), places)
-                self._rows = self._team.gather(self._rows if self._team.leads else [])[0]
-        if not self._team.leads:
+                self._rows = self._group.gather(self._rows if self._group.leads else [])[0]
+        if not self._group.leads:
             return {}
         self._export(self._best_weights, self._folder / MODEL)
         history.write_log(self._folder / LOG, self._rows)
@@ -232,7 +241,7 @@ class Run:
         """Validate, and save the run. Whatever comes before the checkpoint is safe to do twice."""
         records, size = self._validation, self._settings.batch_size
         figures = self._learner.validate(
-            self._sampler(records[start : start + size]) for start in range(0, len(records), size)
+            self._encode(records[start : start + size]) for start in range(0, len(records), size)
         )
         row |= {"validation_loss": figures.pop("loss"), **figures}
         if not math.isfinite(row["validation_loss"]):
@@ -270,9 +279,9 @@ class Run:
             raise JobError(f"{path} is another run's; delete it to start again") from None
 
     def _own_place(self, state: Mapping[str, Any]) -> Place:
-        """A team of another size shares the chunks out anew, from the old leader's place."""
+        """A group of another size shares the chunks out anew, from the old leader's place."""
         places: list[Place] = [state["reader"], *state.get("other_readers", ())]
-        rank, size = self._team.rank, self._team.size
+        rank, size = self._group.rank, self._group.size
         place: Place = places[rank] if len(places) == size else places[0] | {"taken": 0}
         now = {"worker": rank, "workers": size, "skip_bad_chunks": self._options.skip_bad_chunks}
         return place | {"settings": place["settings"] | now}

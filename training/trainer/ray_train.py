@@ -20,7 +20,7 @@ from torch import distributed
 from batchmate.cluster.connection import RETRIES, Needs, own_error, require_shared
 from batchmate.common.errors import BatchmateError, JobError
 from batchmate.common.pool import TICK_SECONDS
-from batchmate.training.trainer.team import Team
+from batchmate.training.trainer.worker_group import WorkerGroup
 
 Result = TypeVar("Result")
 
@@ -41,14 +41,14 @@ class Trainer(DataParallelTrainer):
         ]
 
 
-def run_team(
-    work: Callable[[Team], Result],
+def run_group(
+    work: Callable[[WorkerGroup], Result],
     needs: Needs,
     workers: int | None,
     scratch: Path,
     tick: Callable[[], object],
 ) -> Result:
-    """Return the leader's result. After a death, a new team does `work` again.
+    """Return the leader's result. After a death, a new group does `work` again.
 
     By default there is a worker for each GPU, or else for each node. `scratch` is a folder that all
     can see, and is deleted.
@@ -79,9 +79,11 @@ def run_team(
     raise JobError(f"the workers failed {RETRIES + 1} times; the same command goes on: {reason}")
 
 
-def new_trainer(work: Callable[[Team], object], needs: Needs, size: int, folder: Path) -> Trainer:
+def new_trainer(
+    work: Callable[[WorkerGroup], object], needs: Needs, size: int, folder: Path
+) -> Trainer:
     return Trainer(
-        partial(join_team, work, "nccl" if needs.gpus else "gloo", folder),
+        partial(join_group, work, "nccl" if needs.gpus else "gloo", folder),
         scaling_config=ray.train.ScalingConfig(
             num_workers=size, use_gpu=bool(needs.gpus), resources_per_worker=needs.resources()
         ),
@@ -105,23 +107,23 @@ def fit(trainer: Trainer, tick: Callable[[], object]) -> Any:
     return outcome.result()
 
 
-def join_team(work: Callable[[Team], Result], backend: str, folder: Path) -> Result:
+def join_group(work: Callable[[WorkerGroup], Result], backend: str, folder: Path) -> Result:
     """The workers find each other through a file, and listen on their node's address alone."""
     require_shared([folder])
     context = ray.train.get_context()
-    team = Team(context.get_world_rank(), context.get_world_size())
-    if team.size == 1:
-        return work(team)
+    group = WorkerGroup(context.get_world_rank(), context.get_world_size())
+    if group.size == 1:
+        return work(group)
     address = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
     for interface, entries in psutil.net_if_addrs().items():
         if any(entry.address == address for entry in entries):
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
-    store = distributed.FileStore(str(folder / "meeting"), team.size)  # type: ignore[attr-defined]
+    store = distributed.FileStore(str(folder / "meeting"), group.size)  # type: ignore[attr-defined]
     distributed.init_process_group(
-        backend, store=store, rank=team.rank, world_size=team.size, timeout=PATIENCE
+        backend, store=store, rank=group.rank, world_size=group.size, timeout=PATIENCE
     )
-    result = work(team)
-    team.gather(None)  # Nobody leaves while another is still at work.
+    result = work(group)
+    group.gather(None)  # Nobody leaves while another is still at work.
     distributed.destroy_process_group()
     return result

@@ -14,7 +14,7 @@ BUILT_IN = "default"  # where a network file is asked for, this word is the one 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class NetworkSettings:
     """All that decides a run's weights. A run goes on only with the settings that it began with."""
 
     architecture: str | None = None  # by default that of `init`, or else DEFAULT_ARCHITECTURE
@@ -50,7 +50,7 @@ def check_numbers(settings: object) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class RunOptions:
     """What may change from one run of a command to the next."""
 
     device: str = "auto"
@@ -69,7 +69,7 @@ class Options:
         if self.match_games % 2:
             raise OptionError(f"--match-games are played in pairs, got {self.match_games}")
 
-    def for_a_worker(self) -> "Options":
+    def for_a_worker(self) -> "RunOptions":
         baseline = self.baseline and self.baseline.absolute()
         return replace(self, baseline=baseline, force=False, cluster=None, workers=None)
 

@@ -20,7 +20,7 @@ from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
 from batchmate.data.loader.mixer import derive_seed
 from batchmate.nn.families.trees.features import FEATURES
-from batchmate.training.trainer.sources import Sources
+from batchmate.training.trainer.inputs import TrainingInputs
 from batchmate.training.trees.examples import Floats, training_examples
 from batchmate.training.trees.links import link_for
 from batchmate.training.trees.model import read_model
@@ -39,11 +39,11 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
-    """All that a worker needs. Plans are equal if they are of one run of one command."""
+class GrowthTask:
+    """All that a worker needs. Tasks are equal if they are of one run of one command."""
 
     token: str
-    sources: Sources = field(compare=False)
+    inputs: TrainingInputs = field(compare=False)
     settings: TreeSettings = field(compare=False)
     folder: Path = field(compare=False)
     threads: int = field(compare=False)
@@ -55,10 +55,10 @@ class Plan:
             yield Block(start, size, self.folder / f"{start + size:06}.json")
 
 
-def grow_block(plan: Plan, block: Block) -> bytes:
+def grow_block(task: GrowthTask, block: Block) -> bytes:
     """Return the block's file, having made it if need be."""
     if not block.path.exists():
-        content = grower_for(plan).grow(block).save_raw("json")
+        content = grower_for(task).grow(block).save_raw("json")
         with atomic_write(block.path) as file:
             file.write(content)
     return block.path.read_bytes()
@@ -85,7 +85,7 @@ def sums_of(booster: xgboost.Booster, features: NDArray[np.int8]) -> Floats:
     return sums.reshape(len(features), -1)
 
 
-class Slices(xgboost.DataIter):
+class RowSlices(xgboost.DataIter):
     """XGBoost's working memory for taking data in goes by the size of the pieces."""
 
     def __init__(self, features: NDArray[np.int8], targets: Floats) -> None:
@@ -110,25 +110,25 @@ def binned(features: NDArray[np.int8], targets: Floats, threads: int) -> xgboost
     bins = xgboost.QuantileDMatrix(values.astype(np.float32), nthread=1)
     # On the main thread, Ctrl-C would be lost in XGBoost's callback and cut the data short.
     with ThreadPoolExecutor(1) as thread:
-        slices = Slices(features, targets)
+        slices = RowSlices(features, targets)
         return thread.submit(xgboost.QuantileDMatrix, slices, ref=bins, nthread=threads).result()
 
 
 class Grower:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._link = plan, link_for(plan.settings)
-        self._features, self._targets = training_examples(plan.sources.training, plan.settings)
-        self._matrix = binned(self._features, self._targets, plan.threads)
+    def __init__(self, task: GrowthTask) -> None:
+        self._task, self._link = task, link_for(task.settings)
+        self._features, self._targets = training_examples(task.inputs.training, task.settings)
+        self._matrix = binned(self._features, self._targets, task.threads)
         self._sums = np.zeros_like(self._targets)
         self._inherited = self._summed = 0  # trees of `init`, and of this run that are in the sums
-        if plan.sources.init:
-            init = read_model(plan.sources.init)
+        if task.inputs.init:
+            init = read_model(task.inputs.init)
             self._inherited = init.trees
-            if not plan.settings.is_forest:
+            if not task.settings.is_forest:
                 self._sums = init.ensemble.sums(self._features, self._link.width)
 
     def grow(self, block: Block) -> xgboost.Booster:
-        is_forest = self._plan.settings.is_forest
+        is_forest = self._task.settings.is_forest
         if not is_forest:
             self._catch_up(block.start)
         curvature = np.ones_like(self._sums)
@@ -145,14 +145,14 @@ class Grower:
 
     def _catch_up(self, trees: int) -> None:
         """Always from the files, so that a new worker has the very same sums as an old one."""
-        for block in self._plan.blocks():
+        for block in self._task.blocks():
             if self._summed <= block.start < trees:
-                booster = open_block(block.path.read_bytes(), block.path, self._plan.threads)
+                booster = open_block(block.path.read_bytes(), block.path, self._task.threads)
                 self._sums += sums_of(booster, self._features)
                 self._summed = block.start + block.size
 
     def _parameters(self, block: Block) -> dict[str, object]:
-        settings, (rows, columns) = self._plan.settings, self._features.shape
+        settings, (rows, columns) = self._task.settings, self._features.shape
         features = math.ceil(round(settings.share_of_features(columns) * columns, 6))
         shared = {
             "tree_method": "hist",
@@ -166,7 +166,7 @@ class Grower:
             "max_cached_hist_node": CACHED_HISTOGRAMS,
             "base_score": 0.0,
             "seed": derive_seed(settings.seed, self._inherited + block.start) >> 33,
-            "nthread": self._plan.threads,
+            "nthread": self._task.threads,
             "verbosity": 0,
         }
         if settings.is_forest:

@@ -15,7 +15,7 @@ from batchmate.nn.families.trees.encoding import TreeBatch
 from batchmate.nn.families.trees.features import FEATURES
 from batchmate.nn.score_curve import LogisticCurve
 from batchmate.training.trainer.samples import fill
-from batchmate.training.trainer.settings import Settings
+from batchmate.training.trainer.settings import NetworkSettings
 from batchmate.training.trees.settings import TreeSettings
 
 Floats = NDArray[np.float32]
@@ -37,7 +37,7 @@ def training_records(sets: Sequence[DataSet], settings: TreeSettings) -> Iterato
     limit = (settings.max_memory << 20) // BYTES_A_POSITION[str(settings.objective)]
 
     def read(count: int, *, cycle: bool) -> Iterator[Records]:
-        buffer_size = min(count, Settings.shuffle_buffer)
+        buffer_size = min(count, NetworkSettings.shuffle_buffer)
         return _first(
             count, sets, settings, seed=settings.seed, buffer_size=buffer_size, cycle=cycle
         )
@@ -51,7 +51,7 @@ def training_records(sets: Sequence[DataSet], settings: TreeSettings) -> Iterato
 def validation_records(sets: Sequence[DataSet], settings: TreeSettings) -> Records:
     """The sample that a network's run would take, so that the two can be compared."""
     size, held_out = settings.validation_size, settings.holdout > 0
-    buffer_size = max(Settings.shuffle_buffer // 4, size)
+    buffer_size = max(NetworkSettings.shuffle_buffer // 4, size)
     parts = _first(size, sets, settings, buffer_size=buffer_size, held_out=held_out)
     return joined(list(parts), "validate on")
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from batchmate.common.errors import OptionError
-from batchmate.training.trainer.settings import Settings, check_numbers
+from batchmate.training.trainer.settings import NetworkSettings, check_numbers
 
 KINDS = ("gbdt", "forest")
 OBJECTIVES = ("regression", "wdl")
@@ -31,11 +31,11 @@ class TreeSettings:
     min_gain: float = 0.0
     max_memory: int = 2048  # MiB
     score_scale: float | None = None
-    end_lambda: float = Settings.end_lambda
+    end_lambda: float = NetworkSettings.end_lambda
     unit: float | None = None
     skip_filler: bool = True
     holdout: float = 0.0
-    validation_size: int = Settings.validation_size
+    validation_size: int = NetworkSettings.validation_size
     validate_every: int = 10
     patience: int = 0
     tolerance: float = 0.0

@@ -20,10 +20,17 @@ from batchmate.common.pool import InProcess, Pool
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE
 from batchmate.training.trainer import history
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
-from batchmate.training.trainer.settings import Options
-from batchmate.training.trainer.sources import Sources
+from batchmate.training.trainer.inputs import TrainingInputs
+from batchmate.training.trainer.settings import RunOptions
 from batchmate.training.trees import examples, explain
-from batchmate.training.trees.blocks import Block, Plan, grow_block, grower_for, open_block, sums_of
+from batchmate.training.trees.blocks import (
+    Block,
+    GrowthTask,
+    grow_block,
+    grower_for,
+    open_block,
+    sums_of,
+)
 from batchmate.training.trees.ensemble import Ensemble
 from batchmate.training.trees.examples import Floats
 from batchmate.training.trees.links import link_for, loss_of, q_of
@@ -37,31 +44,31 @@ PROBE_SIZE = 4096  # positions on which the export is checked
 
 
 def train_trees(
-    sources: Sources,
+    inputs: TrainingInputs,
     output: Path,
     settings: TreeSettings,
-    options: Options,
+    options: RunOptions,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> dict[str, object]:
     """Grow trees, or go on growing them, and return the figures of the model that is kept."""
-    sources.check(output, settings.holdout)
-    init = read_model(sources.init) if sources.init else None
+    inputs.check(output, settings.holdout)
+    init = read_model(inputs.init) if inputs.init else None
     settings = _complete(settings, init)
     # Whatever is wrong with the inputs shows before the folder is tied to them.
-    run = Run(sources, settings, options, init)
+    run = TreeRun(inputs, settings, options, init)
     with folder_job(
         "train",
         output,
-        settings=asdict(settings) | sources.describe(),
-        inputs=sources.files(),
+        settings=asdict(settings) | inputs.describe(),
+        inputs=inputs.files(),
         products=(MODEL, BLOCKS, LOG, LOSS_PLOT, IMPORTANCE_PLOT),
         force=options.force,
     ):
         folder = output.absolute() / BLOCKS
         folder.mkdir(exist_ok=True)
         remove_temporaries(folder)
-        plan = Plan(secrets.token_hex(), sources.anchored(), settings, folder, options.threads)
-        with closing(_grown(plan, options, output)) as blocks:
+        task = GrowthTask(secrets.token_hex(), inputs.anchored(), settings, folder, options.threads)
+        with closing(_grown(task, options, output)) as blocks:
             for block, content in blocks:
                 run.add(block, content)
                 history.write_log(output / LOG, run.rows)
@@ -82,9 +89,9 @@ def _complete(settings: TreeSettings, init: TreeModel | None) -> TreeSettings:
 
 
 def _grown(
-    plan: Plan, options: Options, output: Path
+    task: GrowthTask, options: RunOptions, output: Path
 ) -> Generator[tuple[Block, bytes], None, None]:
-    work = partial(grow_block, plan)
+    work = partial(grow_block, task)
     with ExitStack() as stack:
         stack.callback(grower_for.cache_clear)
         pool: Pool = InProcess()
@@ -93,26 +100,30 @@ def _grown(
             pool = stack.enter_context(
                 open_pool(options.cluster, options.workers, threads=options.threads, shared=shared)
             )
-        if plan.settings.is_forest:
-            yield from pool.in_order(work, plan.blocks())
+        if task.settings.is_forest:
+            yield from pool.in_order(work, task.blocks())
             return
         # XGBoost could share a tree among workers, but they would listen on every interface.
-        for block in plan.blocks():
+        for block in task.blocks():
             yield from pool.in_order(work, [block])
 
 
-class Run:
+class TreeRun:
     """Judges the blocks as they come, by XGBoost's own predictions, and joins them."""
 
     def __init__(
-        self, sources: Sources, settings: TreeSettings, options: Options, init: TreeModel | None
+        self,
+        inputs: TrainingInputs,
+        settings: TreeSettings,
+        options: RunOptions,
+        init: TreeModel | None,
     ) -> None:
         self._settings, self._threads, self._link = settings, options.threads, link_for(settings)
         self._search = {**SEARCH, **(init.search if init else {}), **options.search}
         self._validation = examples.validation_records(
-            sources.validation or sources.training, settings
+            inputs.validation or inputs.training, settings
         )
-        batches = islice(examples.training_records(sources.training, settings), SAMPLE_BATCHES)
+        batches = islice(examples.training_records(inputs.training, settings), SAMPLE_BATCHES)
         sample = examples.joined(list(batches), "train on")
         # The validation positions come first in these, and then the training sample.
         records, self._split = np.concatenate([self._validation, sample]), len(self._validation)

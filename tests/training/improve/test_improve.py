@@ -24,7 +24,7 @@ from batchmate.training.selfplay.runner import Model
 from batchmate.training.selfplay.settings import Hardware, Play
 from batchmate.training.trainer import history
 from batchmate.training.trainer import loop as trainer
-from batchmate.training.trainer.settings import Options, Settings
+from batchmate.training.trainer.settings import NetworkSettings, RunOptions
 from tests.commands import RefusedError, run_here
 from tests.conftest import ROOT
 from tests.training.lessons import write_lessons
@@ -71,11 +71,11 @@ def test_visit_counts_are_the_policy_target(tmp_path, architecture):
     packed = pack_counts([counts.get(move, 0) for move in row]) + pack_counts([])
     chunk = Chunk(encoder.finish()[0] * 50, Notes(100, None, visit_notes(packed * 50)))
     write_chunks(tmp_path / "a.binpack", [chunk])
-    settings = Settings(
+    settings = NetworkSettings(
         architecture=architecture, steps=80, batch_size=32, learning_rate=0.03, policy_weight=1
     )
-    sources = trainer.Sources([DataSet(tmp_path / "a.binpack")])
-    trainer.train(sources, tmp_path / "run", settings, Options(device="cpu"))
+    sources = trainer.TrainingInputs([DataSet(tmp_path / "a.binpack")])
+    trainer.train(sources, tmp_path / "run", settings, RunOptions(device="cpu"))
     with Evaluator(tmp_path / "run" / "model.onnx", provider="cpu") as evaluator:
         searched, labelled = evaluator.evaluate([chess.Board(fen), chess.Board()])
     for move, prior in searched.policy.items():
@@ -130,7 +130,7 @@ def test_a_stop_at_any_stage_changes_nothing(improve, tmp_path, monkeypatch):
         die()
 
     for stage in [
-        (loop.Loop, "_show", die),
+        (loop.ImprovementLoop, "_show", die),
         (ShardFiles, "publish", die),
         (trainer, "save_checkpoint", die),
         (loop, "play_gate", die),

@@ -26,7 +26,7 @@ from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
 from batchmate.training.networks import export, native, tables
 from batchmate.training.trainer import loader
-from batchmate.training.trainer.settings import Settings
+from batchmate.training.trainer.settings import NetworkSettings
 from tests.commands import RefusedError, run_here
 from tests.conftest import BATCHMATE, FIXTURES
 from tests.training.lessons import write_lessons
@@ -108,7 +108,7 @@ def test_each_form_of_validation_data(train):
 
 
 def test_held_out_games_are_never_trained_on(sets):
-    settings = Settings(holdout=0.25, batch_size=10_000, shuffle_buffer=100)
+    settings = NetworkSettings(holdout=0.25, batch_size=10_000, shuffle_buffer=100)
     data = [DataSet(sets["a"])]
     held = loader.validation_records(data, settings)
     trained = next(iter(loader.training_reader(data, settings, lambda records, *_: records, 1)))
@@ -233,7 +233,7 @@ def test_a_residual_network_runs_as_lc0s_do(train):
 
 def test_an_export_that_disagrees_is_not_written(sets, tmp_path, monkeypatch):
     network = export.new_network("native-8x8")
-    probe = loader.validation_records([DataSet(sets["b"])], Settings(validation_size=50))
+    probe = loader.validation_records([DataSet(sets["b"])], NetworkSettings(validation_size=50))
     export.export(network, tmp_path / "good.onnx", {}, probe)
     model = onnx.load(tmp_path / "good.onnx")
     onnx.checker.check_model(model, full_check=True)
@@ -246,11 +246,11 @@ def test_an_export_that_disagrees_is_not_written(sets, tmp_path, monkeypatch):
 
 def test_the_plain_forms_run_in_mixed_precision(sets, monkeypatch):
     """CUDA's path, as near as a CPU can come to it."""
-    settings = Settings(score_scale=200.0, validation_size=64)
+    settings = NetworkSettings(score_scale=200.0, validation_size=64)
     network = export.new_network(load_network(None).metadata[export.ARCHITECTURE_KEY])
     export.load_weights(network, load_network(None).path)
     records = loader.validation_records([DataSet(sets["b"])], settings)
-    sample = loader.Sampler(network, settings)(records)
+    sample = loader.SampleEncoder(network, settings)(records)
     expected = [logits.softmax(1) for logits in network(sample)]
     monkeypatch.setattr(native, "trunk", tables.plain_trunk)
     monkeypatch.setattr(native, "move_logits", tables.plain_move_logits)

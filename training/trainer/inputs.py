@@ -11,7 +11,7 @@ from batchmate.data import DataSet
 
 
 @dataclass(frozen=True)
-class Sources:
+class TrainingInputs:
     training: Sequence[DataSet]
     validation: Sequence[DataSet] = ()
     init: Path | None = None
@@ -32,9 +32,9 @@ class Sources:
             raise OptionError("give --validation-data or --holdout, not both")
         refuse_input(output, [Path(each.name) for each in (*self.training, *self.validation)])
 
-    def anchored(self) -> "Sources":
+    def anchored(self) -> "TrainingInputs":
         """The same files, for a worker that has another working folder."""
         training, validation = copy.deepcopy((self.training, self.validation))
         for each in (*training, *validation):
             each.files = [file.absolute() for file in each.files]
-        return Sources(training, validation, self.init and self.init.absolute())
+        return TrainingInputs(training, validation, self.init and self.init.absolute())

@@ -1,4 +1,4 @@
-"""The workers that train one network together. On one machine the team is one worker."""
+"""The workers that train one network together. On one machine the group is one worker."""
 
 from typing import TypeVar
 
@@ -7,7 +7,7 @@ from torch import distributed, nn
 Value = TypeVar("Value")
 
 
-class Team:
+class WorkerGroup:
     def __init__(self, rank: int = 0, size: int = 1) -> None:
         """With more than one, PyTorch's process group must be ready."""
         self.rank, self.size = rank, size
@@ -21,7 +21,7 @@ class Team:
         return (positions + self.rank) // self.size
 
     def synchronised(self, network: nn.Module) -> nn.Module:
-        """The network, such that a backward pass leaves the whole team's mean gradient."""
+        """The network, such that a backward pass leaves the whole group's mean gradient."""
         return network if self.size == 1 else nn.parallel.DistributedDataParallel(network)
 
     def gather(self, value: Value) -> list[Value]:
@@ -32,4 +32,4 @@ class Team:
         return values
 
 
-ALONE = Team()
+ALONE = WorkerGroup()
