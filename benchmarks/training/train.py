@@ -11,11 +11,12 @@ from pathlib import Path
 from unittest.mock import patch
 
 from batchmate.data import DataSet
+from batchmate.data.loader.reader import Records
 from batchmate.nn.evaluator import Evaluator
 from batchmate.training.networks import native, tables
 from batchmate.training.networks.export import export, new_network
-from batchmate.training.trainer import loader
-from batchmate.training.trainer.loop import TrainingInputs, train
+from batchmate.training.trainer.inputs import TrainingInputs
+from batchmate.training.trainer.loop import train
 from batchmate.training.trainer.samples import fill
 from batchmate.training.trainer.settings import DEFAULT_ARCHITECTURE, NetworkSettings, RunOptions
 
@@ -32,7 +33,7 @@ def time_training(data: DataSet, settings: NetworkSettings, *, kernels: bool) ->
         return train(TrainingInputs([data]), folder, settings, RunOptions(device="cpu"))
 
 
-def time_inference(architecture: str, records: loader.Records, size: int) -> float:
+def time_inference(architecture: str, records: Records, size: int) -> float:
     """Positions a second, with the encoding, as that does a native network's look-ups."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.onnx")
@@ -65,7 +66,7 @@ def main() -> None:
             f"waiting on the loader {figures['loader_wait']:.1%} of the time"
         )
 
-    records = loader.validation_records([arguments.data], settings)
+    records = TrainingInputs([arguments.data]).validation_records(settings)
     baseline = time_inference(RESIDUAL, records, 16)
     print(f"{RESIDUAL}, batch 16: {baseline:,.0f} positions a second")
     for size in (16, 32, 64):

@@ -21,8 +21,8 @@ from batchmate.data.files.sets import DataSet, as_data_sets
 from batchmate.data.loader.mixer import derive_seed
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, SCORE_SCALE_KEY
 from batchmate.nn.settings import check_settings
+from batchmate.training.baseline_match import BaselineMatch, OutOfTimeError, play_baseline_match
 from batchmate.training.improve import record
-from batchmate.training.improve.gate import Heat, play_gate
 from batchmate.training.improve.record import Generation
 from batchmate.training.improve.settings import GenerationSettings, LoopOptions
 from batchmate.training.networks import export
@@ -32,6 +32,7 @@ from batchmate.training.selfplay.settings import Hardware, Limits, Play
 from batchmate.training.selfplay.shards import OUT_OF_TIME
 from batchmate.training.trainer import loop as trainer
 from batchmate.training.trainer.history import LOG, MODEL
+from batchmate.training.trainer.inputs import TrainingInputs
 from batchmate.training.trainer.learner import choose_device
 from batchmate.training.trainer.settings import (
     NetworkSettings,
@@ -56,10 +57,6 @@ class LoopInputs:
     def files(self) -> list[Path]:
         data = [file for each in self.data for file in each.files]
         return [*([self.init] if self.init else []), *self.books, *data]
-
-
-class OutOfTimeError(Exception):
-    """Unwinds a stage that has kept its work."""
 
 
 def improve(
@@ -243,7 +240,7 @@ class ImprovementLoop:
         settings = self.settings
         sets = self._training_sets(number)
         steps = settings.steps or math.ceil(PASSES * new_positions / settings.train_batch_size)
-        settings = NetworkSettings(
+        training = NetworkSettings(
             steps=steps,
             batch_size=settings.train_batch_size,
             learning_rate=settings.learning_rate,
@@ -263,8 +260,8 @@ class ImprovementLoop:
             self._check_time()
             self.progress(f"generation {number}: training", done, total)
 
-        sources = trainer.TrainingInputs(sets, init=self._model(self._best))
-        return trainer.train(sources, self._folder(number) / "training", settings, options, advance)
+        sources = TrainingInputs(sets, init=self._model(self._best))
+        return trainer.train(sources, self._folder(number) / "training", training, options, advance)
 
     def _training_sets(self, number: int) -> list[DataSet]:
         """If the fixed sets have weights, those of the window add up to 1."""
@@ -275,17 +272,18 @@ class ImprovementLoop:
         return [*window, *self.inputs.data]
 
     def _play_match(self, number: int) -> Standing:
-        nodes = self.settings.match_nodes or self.play.nodes
-        match = Heat(
+        match = BaselineMatch(
             (Model.at(self._model(number)), Model.at(self._model(self._best))),
-            replace(self.play, nodes=nodes, seed=self._seed("match", number)),
-            self.hardware,
-            range(self.settings.match_games // 2),
-            self.deadline,
+            pairs=range(self.settings.match_games // 2),
+            nodes=self.settings.match_nodes or self.play.nodes,
+            max_plies=self.play.max_plies,
+            hardware=self.hardware,
+            seed=self._seed("match", number),
+            chess960=self.play.chess960,
+            search=self.play.search,
+            deadline=self.deadline,
         )
-        if standing := play_gate(match, partial(self.progress, f"generation {number}: match")):
-            return standing
-        raise OutOfTimeError
+        return play_baseline_match(match, partial(self.progress, f"generation {number}: match"))
 
     def _check_time(self) -> None:
         if time.time() >= self.deadline:

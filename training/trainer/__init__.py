@@ -1,1 +1,1 @@
-"""The training loop, with its objective, loader, checkpoints and history."""
+"""The training loop, with its objective, inputs, checkpoints and history."""

@@ -1,15 +1,11 @@
-"""A run's validations: when to stop, and the log, TensorBoard events and plots that show them."""
+"""A run's validations: when to stop, and the log and the plots that show them."""
 
 import csv
 import io
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from batchmate.common.files import atomic_write
 
@@ -59,18 +55,6 @@ def last_logged_step(path: Path) -> int:
         return int(float(rows[-1]["step"]))
     except (OSError, ValueError, LookupError):
         return 0
-
-
-def write_events(folder: Path, row: Row) -> None:
-    """TensorBoard reads files in order of name, and a step done again replaces its own file."""
-    step = int(row["step"])
-    values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name != "step"]
-    event = Event(wall_time=time.time(), step=step, summary=Summary(value=values))
-    content = io.BytesIO()
-    RecordWriter(content).write(event.SerializeToString())
-    folder.mkdir(exist_ok=True)
-    with atomic_write(folder / f"events.out.tfevents.{step:012}") as file:
-        file.write(content.getvalue())
 
 
 def plot(path: Path, rows: Sequence[Row], label: str, *names: str) -> None:

@@ -2,12 +2,17 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from batchmate.common.errors import OptionError
+from batchmate.common.errors import DataError, OptionError
 from batchmate.common.outputs import refuse_input
-from batchmate.data import DataSet
+from batchmate.data import DataSet, Filters, Reader
+from batchmate.data.files.damage import Losses
+from batchmate.data.loader.reader import Records
+from batchmate.training.trainer.settings import SHUFFLE_BUFFER, CommonSettings
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,39 @@ class TrainingInputs:
             raise OptionError("give --validation-data or --holdout, not both")
         refuse_input(output, [Path(each.name) for each in (*self.training, *self.validation)])
 
+    def validation_records(self, settings: CommonSettings, losses: Losses | None = None) -> Records:
+        """One fixed sample, so that validations compare within a run and between kinds of model."""
+        sets, size = self.validation or self.training, settings.validation_size
+        reader = open_reader(
+            sets,
+            settings,
+            losses,
+            batch_size=size,
+            buffer_size=max(SHUFFLE_BUFFER // 4, size),
+            held_out=settings.holdout > 0,
+        )
+        with closing(iter(reader)) as batches:
+            records: Records | None = next(batches, None)
+        if records is None:
+            where = "the held-out games" if settings.holdout else ", ".join(s.name for s in sets)
+            raise DataError(f"there are no positions to validate on in {where}")
+        return records
+
     def anchored(self) -> "TrainingInputs":
         """The same files, for a worker that has another working folder."""
         training, validation = copy.deepcopy((self.training, self.validation))
         for each in (*training, *validation):
             each.files = [file.absolute() for file in each.files]
         return TrainingInputs(training, validation, self.init and self.init.absolute())
+
+
+def open_reader(
+    sets: Sequence[DataSet], settings: CommonSettings, losses: Losses | None = None, **rest: Any
+) -> Reader:
+    """Damage is an error, unless there are `losses` to count it in. `rest` goes to `Reader`."""
+    filters = Filters(filler=settings.skip_filler)
+    reader = Reader(
+        sets, filters=filters, holdout=settings.holdout, skip_bad_chunks=bool(losses), **rest
+    )
+    reader.losses = losses or reader.losses
+    return reader

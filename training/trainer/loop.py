@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
+from torch.utils.tensorboard import SummaryWriter
 
 from batchmate.cluster.pools import connected
 from batchmate.common.errors import JobError, OptionError
@@ -19,6 +19,7 @@ from batchmate.common.outputs import refuse_input
 from batchmate.data.files.damage import Losses
 from batchmate.nn.network import load_network
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, SCORE_SCALE_KEY
+from batchmate.training.baseline_match import BaselineMatch, play_baseline_match
 from batchmate.training.networks.architecture import Tensors
 from batchmate.training.networks.export import (
     ARCHITECTURE_KEY,
@@ -28,12 +29,14 @@ from batchmate.training.networks.export import (
     new_network,
     trained_metadata,
 )
-from batchmate.training.trainer import history, loader
-from batchmate.training.trainer.baseline_match import spar
+from batchmate.training.selfplay.runner import Model
+from batchmate.training.selfplay.settings import Hardware
+from batchmate.training.trainer import history
 from batchmate.training.trainer.checkpoint import load_checkpoint, save_checkpoint
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
-from batchmate.training.trainer.inputs import TrainingInputs
+from batchmate.training.trainer.inputs import TrainingInputs, open_reader
 from batchmate.training.trainer.learner import Learner, choose_device
+from batchmate.training.trainer.sample_encoder import SampleEncoder
 from batchmate.training.trainer.settings import (
     SEARCH_PREFIX,
     NetworkSettings,
@@ -41,15 +44,13 @@ from batchmate.training.trainer.settings import (
 )
 from batchmate.training.trainer.worker_group import ALONE, WorkerGroup
 
-__all__ = ["MODEL", "TrainingInputs", "train"]
-
 CHECKPOINT = "checkpoint.pt"
 EVENTS = "tensorboard"
 SCRATCH = ".ray"
 ELO_PLOT = "elo.png"
 PROBE_SIZE = 256  # positions on which each export is checked
+MATCH_PLIES = 300
 
-Place = dict[str, Any]  # a reader's
 Progress = Callable[[int, int], None]  # positions done, and in all
 
 
@@ -177,17 +178,24 @@ class TrainingRun:
             load_weights(network, inputs.init)
         self._learner = Learner(network, settings, choose_device(options.device), group)
         self._exported = new_network(metadata[ARCHITECTURE_KEY])  # stays on the CPU
-        self._encode = loader.SampleEncoder(network, settings)
-        own_share = replace(settings, batch_size=group.share_of(settings.batch_size))
+        self._encode = SampleEncoder(network, settings)
         self._losses = Losses() if options.skip_bad_chunks else None
-        shard = group.rank, group.size
-        self._reader = loader.training_reader(
-            inputs.training, own_share, self._encode, options.threads, shard, self._losses
+        self._reader = open_reader(
+            inputs.training,
+            settings,
+            self._losses,
+            batch_size=group.share_of(settings.batch_size),
+            seed=settings.seed,
+            buffer_size=settings.shuffle_buffer,
+            cycle=True,
+            worker=group.rank,
+            workers=group.size,
+            threads=options.threads,
+            transform=self._encode,
+            visits=True,
         )
         if group.leads:
-            self._validation = loader.validation_records(
-                inputs.validation or inputs.training, settings, self._losses
-            )
+            self._validation = inputs.validation_records(settings, self._losses)
         self._rows: list[history.Row] = []
         self._best_weights: Tensors = {}
 
@@ -237,7 +245,7 @@ class TrainingRun:
             "loader_seconds": waited,
         }
 
-    def _record(self, row: history.Row, places: Sequence[Place]) -> None:
+    def _record(self, row: history.Row, places: Sequence[object]) -> None:
         """Validate, and save the run. Whatever comes before the checkpoint is safe to do twice."""
         records, size = self._validation, self._settings.batch_size
         figures = self._learner.validate(
@@ -251,10 +259,10 @@ class TrainingRun:
             self._best_weights = self._learner.weights()
             self._export(self._best_weights, self._folder / MODEL)
         if self._options.baseline and self._match_is_due():
-            row |= self._spar(self._options.baseline)
+            row |= self._play_match(self._options.baseline)
             history.plot(self._folder / ELO_PLOT, self._rows, "Elo against the baseline", "elo")
-        history.write_events(self._folder / EVENTS, row)
         history.write_log(self._folder / LOG, self._rows)
+        self._write_events(row)
         state = {"reader": places[0], "other_readers": list(places[1:]), "history": self._rows}
         state |= {"best_weights": self._best_weights, **self._learner.state_dict()}
         save_checkpoint(self._folder / CHECKPOINT, state)
@@ -262,29 +270,38 @@ class TrainingRun:
     def _match_is_due(self) -> bool:
         return len(self._rows) % self._options.match_every == 0 or self._is_over()
 
-    def _spar(self, baseline: Path) -> history.Row:
+    def _play_match(self, baseline: Path) -> history.Row:
+        """Every match has the same openings, so that one checkpoint compares with the next."""
+        options = self._options
         with tempfile.TemporaryDirectory() as folder:
             candidate = Path(folder, MODEL)
             self._export(self._learner.weights(), candidate)
-            return spar(candidate, baseline, self._options)
+            match = BaselineMatch(
+                (Model.at(candidate), Model.at(baseline)),
+                pairs=range(options.match_games // 2),
+                nodes=options.match_nodes,
+                max_plies=MATCH_PLIES,
+                hardware=Hardware(threads=options.threads),
+            )
+            elo, error, *_ = play_baseline_match(match).estimate
+        return {"elo": elo} if error is None else {"elo": elo, "elo_error": error}
+
+    def _write_events(self, row: history.Row) -> None:
+        """A step that is done again after a kill replaces what it wrote before."""
+        step = int(row["step"])
+        with SummaryWriter(self._folder / EVENTS, purge_step=step) as writer:
+            for name in row.keys() - {"step"}:
+                writer.add_scalar(name, row[name], step)
 
     def _resume(self) -> None:
         path = self._folder / CHECKPOINT
         state = load_checkpoint(path)
         try:
             self._learner.load_state_dict(state)
-            self._reader.load_state_dict(self._own_place(state))
+            self._reader.take_over([state["reader"], *state.get("other_readers", ())])
             self._rows, self._best_weights = state["history"], state["best_weights"]
         except (KeyError, RuntimeError):
             raise JobError(f"{path} is another run's; delete it to start again") from None
-
-    def _own_place(self, state: Mapping[str, Any]) -> Place:
-        """A group of another size shares the chunks out anew, from the old leader's place."""
-        places: list[Place] = [state["reader"], *state.get("other_readers", ())]
-        rank, size = self._group.rank, self._group.size
-        place: Place = places[rank] if len(places) == size else places[0] | {"taken": 0}
-        now = {"worker": rank, "workers": size, "skip_bad_chunks": self._options.skip_bad_chunks}
-        return place | {"settings": place["settings"] | now}
 
     def _export(self, weights: Tensors, path: Path) -> None:
         self._exported.load_state_dict(weights)

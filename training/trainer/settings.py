@@ -10,21 +10,15 @@ from batchmate.common.errors import OptionError
 
 DEFAULT_ARCHITECTURE = "native-256x64"
 SEARCH_PREFIX = "search."  # in a model's metadata
+SHUFFLE_BUFFER = 2_000_000  # positions
 BUILT_IN = "default"  # where a network file is asked for, this word is the one in the package
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkSettings:
-    """All that decides a run's weights. A run goes on only with the settings that it began with."""
+class CommonSettings:
+    """What decides a model of any kind. A run goes on only with the settings that it began with."""
 
-    architecture: str | None = None  # by default that of `init`, or else DEFAULT_ARCHITECTURE
-    score_scale: float | None = None  # likewise
-    steps: int = 10_000
-    batch_size: int = 4096
-    learning_rate: float = 0.006
-    weight_decay: float = 0.2
-    policy_weight: float = 0.1
-    start_lambda: float = 1.0
+    score_scale: float | None = None  # by default that of `init`, or else DEFAULT_SCORE_SCALE
     end_lambda: float = 1.0
     unit: float | None = None
     skip_filler: bool = True
@@ -33,20 +27,27 @@ class NetworkSettings:
     validate_every: int = 1000
     patience: int = 0
     tolerance: float = 0.0
-    shuffle_buffer: int = 2_000_000
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_numbers(self)
+        for name, value in vars(self).items():
+            flag = "--" + name.replace("_", "-")
+            if isinstance(value, float) and not math.isfinite(value):
+                raise OptionError(f"{flag} must be a finite number, got {value}")
+            if name in ("score_scale", "learning_rate", "unit") and value == 0:
+                raise OptionError(f"{flag} must be above 0")
 
 
-def check_numbers(settings: object) -> None:
-    for name, value in vars(settings).items():
-        flag = "--" + name.replace("_", "-")
-        if isinstance(value, float) and not math.isfinite(value):
-            raise OptionError(f"{flag} must be a finite number, got {value}")
-        if name in ("score_scale", "learning_rate", "unit") and value == 0:
-            raise OptionError(f"{flag} must be above 0")
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(CommonSettings):
+    architecture: str | None = None  # by default that of `init`, or else DEFAULT_ARCHITECTURE
+    steps: int = 10_000
+    batch_size: int = 4096
+    learning_rate: float = 0.006
+    weight_decay: float = 0.2
+    policy_weight: float = 0.1
+    start_lambda: float = 1.0
+    shuffle_buffer: int = SHUFFLE_BUFFER
 
 
 @dataclass(frozen=True, kw_only=True)

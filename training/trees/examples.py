@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmate.common.errors import DataError
-from batchmate.data import DataSet, Filters, Reader
+from batchmate.data import DataSet
 from batchmate.data.binpack.chunks import USUAL_UNIT
 from batchmate.data.scores import values_of
 from batchmate.nn.families.trees.encoding import TreeBatch
 from batchmate.nn.families.trees.features import FEATURES
 from batchmate.nn.score_curve import LogisticCurve
+from batchmate.training.trainer.inputs import open_reader
 from batchmate.training.trainer.samples import fill
-from batchmate.training.trainer.settings import NetworkSettings
+from batchmate.training.trainer.settings import SHUFFLE_BUFFER
 from batchmate.training.trees.settings import TreeSettings
 
 Floats = NDArray[np.float32]
@@ -37,7 +38,7 @@ def training_records(sets: Sequence[DataSet], settings: TreeSettings) -> Iterato
     limit = (settings.max_memory << 20) // BYTES_A_POSITION[str(settings.objective)]
 
     def read(count: int, *, cycle: bool) -> Iterator[Records]:
-        buffer_size = min(count, NetworkSettings.shuffle_buffer)
+        buffer_size = min(count, SHUFFLE_BUFFER)
         return _first(
             count, sets, settings, seed=settings.seed, buffer_size=buffer_size, cycle=cycle
         )
@@ -46,14 +47,6 @@ def training_records(sets: Sequence[DataSet], settings: TreeSettings) -> Iterato
         return read(limit, cycle=False)
     # Weights hold only if a set can come round again, so the data's size sets the end.
     return read(max(sum(map(len, read(limit, cycle=False))), 1), cycle=True)
-
-
-def validation_records(sets: Sequence[DataSet], settings: TreeSettings) -> Records:
-    """The sample that a network's run would take, so that the two can be compared."""
-    size, held_out = settings.validation_size, settings.holdout > 0
-    buffer_size = max(NetworkSettings.shuffle_buffer // 4, size)
-    parts = _first(size, sets, settings, buffer_size=buffer_size, held_out=held_out)
-    return joined(list(parts), "validate on")
 
 
 def joined(parts: Sequence[NDArray[Any]], purpose: str) -> NDArray[Any]:
@@ -65,8 +58,7 @@ def joined(parts: Sequence[NDArray[Any]], purpose: str) -> NDArray[Any]:
 def _first(
     count: int, sets: Sequence[DataSet], settings: TreeSettings, **order: Any
 ) -> Iterator[Records]:
-    filters = Filters(filler=settings.skip_filler)
-    reader = Reader(sets, batch_size=BATCH_SIZE, filters=filters, holdout=settings.holdout, **order)
+    reader = open_reader(sets, settings, batch_size=BATCH_SIZE, **order)
     with closing(iter(reader)) as batches:
         while count > 0 and (records := next(batches, None)) is not None:
             yield records[:count]

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from batchmate.common.errors import OptionError
-from batchmate.training.trainer.settings import NetworkSettings, check_numbers
+from batchmate.training.trainer.settings import CommonSettings
 
 KINDS = ("gbdt", "forest")
 OBJECTIVES = ("regression", "wdl")
@@ -15,8 +15,8 @@ NAMED_SHARES = {"all": 1, "half": 1 / 2, "third": 1 / 3, "twothirds": 2 / 3}
 
 
 @dataclass(frozen=True, kw_only=True)
-class TreeSettings:
-    """All that decides the trees. None stands for a default that depends on the rest."""
+class TreeSettings(CommonSettings):
+    """None stands for a default that depends on the rest."""
 
     kind: str = "gbdt"
     objective: str | None = None
@@ -30,19 +30,10 @@ class TreeSettings:
     min_samples: int = 20
     min_gain: float = 0.0
     max_memory: int = 2048  # MiB
-    score_scale: float | None = None
-    end_lambda: float = NetworkSettings.end_lambda
-    unit: float | None = None
-    skip_filler: bool = True
-    holdout: float = 0.0
-    validation_size: int = NetworkSettings.validation_size
     validate_every: int = 10
-    patience: int = 0
-    tolerance: float = 0.0
-    seed: int = 0
 
     def __post_init__(self) -> None:
-        check_numbers(self)
+        super().__post_init__()
         for name, choices in (("kind", KINDS), ("objective", OBJECTIVES), ("growth", GROWTHS)):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise OptionError(f"--{name} must be {' or '.join(choices)}, got {value!r}")

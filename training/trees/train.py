@@ -120,9 +120,7 @@ class TreeRun:
     ) -> None:
         self._settings, self._threads, self._link = settings, options.threads, link_for(settings)
         self._search = {**SEARCH, **(init.search if init else {}), **options.search}
-        self._validation = examples.validation_records(
-            inputs.validation or inputs.training, settings
-        )
+        self._validation = inputs.validation_records(settings)
         batches = islice(examples.training_records(inputs.training, settings), SAMPLE_BATCHES)
         sample = examples.joined(list(batches), "train on")
         # The validation positions come first in these, and then the training sample.

@@ -17,13 +17,14 @@ from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.visits import pack_counts, visit_notes
 from batchmate.data.files.writing import write_chunks
 from batchmate.nn.evaluator import Evaluator
+from batchmate.training.baseline_match import BaselineMatch, play_baseline_match
 from batchmate.training.improve import loop, record
-from batchmate.training.improve.gate import Heat, play_gate
 from batchmate.training.selfplay.files import ShardFiles
 from batchmate.training.selfplay.runner import Model
-from batchmate.training.selfplay.settings import Hardware, Play
+from batchmate.training.selfplay.settings import Hardware
 from batchmate.training.trainer import history
 from batchmate.training.trainer import loop as trainer
+from batchmate.training.trainer.inputs import TrainingInputs
 from batchmate.training.trainer.settings import NetworkSettings, RunOptions
 from tests.commands import RefusedError, run_here
 from tests.conftest import ROOT
@@ -74,7 +75,7 @@ def test_visit_counts_are_the_policy_target(tmp_path, architecture):
     settings = NetworkSettings(
         architecture=architecture, steps=80, batch_size=32, learning_rate=0.03, policy_weight=1
     )
-    sources = trainer.TrainingInputs([DataSet(tmp_path / "a.binpack")])
+    sources = TrainingInputs([DataSet(tmp_path / "a.binpack")])
     trainer.train(sources, tmp_path / "run", settings, RunOptions(device="cpu"))
     with Evaluator(tmp_path / "run" / "model.onnx", provider="cpu") as evaluator:
         searched, labelled = evaluator.evaluate([chess.Board(fen), chess.Board()])
@@ -87,8 +88,8 @@ def test_only_winners_are_promoted_and_the_window_moves(improve, tmp_path, monke
     results, matches, trained = [[2, 1], [1, 1], [2, 2]], [], []
     real_train = trainer.train
 
-    def match(heat, progress):
-        matches.append([model.path for model in heat.models])
+    def match(asked, progress):
+        matches.append([model.path for model in asked.models])
         standing = Standing()
         standing.add(Pair(0, results.pop(0), [], ""))
         return standing
@@ -97,7 +98,7 @@ def test_only_winners_are_promoted_and_the_window_moves(improve, tmp_path, monke
         trained.append(sources)
         return real_train(sources, *rest)
 
-    monkeypatch.setattr(loop, "play_gate", match)
+    monkeypatch.setattr(loop, "play_baseline_match", match)
     monkeypatch.setattr(trainer, "train", spy)
     run, fixed = tmp_path / "run", write_lessons(tmp_path / "fixed.binpack", games=2)
     flags = f"--window 2 --data {fixed},weight=0.5"
@@ -133,7 +134,7 @@ def test_a_stop_at_any_stage_changes_nothing(improve, tmp_path, monkeypatch):
         (loop.ImprovementLoop, "_show", die),
         (ShardFiles, "publish", die),
         (trainer, "save_checkpoint", die),
-        (loop, "play_gate", die),
+        (loop, "play_baseline_match", die),
         (record, "save_generations", die),
         (record, "save_generations", die_after_saving),
     ]:
@@ -152,8 +153,7 @@ def test_the_gate_tells_the_stronger_network(improve, tmp_path):
     weak, strong = Model.at(tmp_path / "run" / "model.onnx"), Model.at(None)
 
     def score(*models):
-        heat = Heat(models, Play(nodes=30, max_plies=200), Hardware(), range(3), float("inf"))
-        return play_gate(heat, lambda done, total: None).score
+        return play_baseline_match(BaselineMatch(models, range(3), 30, 200, Hardware())).score
 
     assert score(strong, weak) == 1 - score(weak, strong) > 0.8
     assert score(weak, weak) == 0.5

@@ -25,7 +25,8 @@ from batchmate.data.files.writing import write_chunks
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
 from batchmate.training.networks import export, native, tables
-from batchmate.training.trainer import loader
+from batchmate.training.trainer.inputs import TrainingInputs, open_reader
+from batchmate.training.trainer.sample_encoder import SampleEncoder
 from batchmate.training.trainer.settings import NetworkSettings
 from tests.commands import RefusedError, run_here
 from tests.conftest import BATCHMATE, FIXTURES
@@ -108,10 +109,10 @@ def test_each_form_of_validation_data(train):
 
 
 def test_held_out_games_are_never_trained_on(sets):
-    settings = NetworkSettings(holdout=0.25, batch_size=10_000, shuffle_buffer=100)
+    settings = NetworkSettings(holdout=0.25)
     data = [DataSet(sets["a"])]
-    held = loader.validation_records(data, settings)
-    trained = next(iter(loader.training_reader(data, settings, lambda records, *_: records, 1)))
+    held = TrainingInputs(data).validation_records(settings)
+    trained = next(iter(open_reader(data, settings)))
     # Openings recur from game to game.
     held, trained = ({each.tobytes() for each in part[part["ply"] > 6]} for part in (held, trained))
     assert 300 < len(held) < 1400 and len(trained) > 1500
@@ -233,7 +234,9 @@ def test_a_residual_network_runs_as_lc0s_do(train):
 
 def test_an_export_that_disagrees_is_not_written(sets, tmp_path, monkeypatch):
     network = export.new_network("native-8x8")
-    probe = loader.validation_records([DataSet(sets["b"])], NetworkSettings(validation_size=50))
+    probe = TrainingInputs([DataSet(sets["b"])]).validation_records(
+        NetworkSettings(validation_size=50)
+    )
     export.export(network, tmp_path / "good.onnx", {}, probe)
     model = onnx.load(tmp_path / "good.onnx")
     onnx.checker.check_model(model, full_check=True)
@@ -249,8 +252,8 @@ def test_the_plain_forms_run_in_mixed_precision(sets, monkeypatch):
     settings = NetworkSettings(score_scale=200.0, validation_size=64)
     network = export.new_network(load_network(None).metadata[export.ARCHITECTURE_KEY])
     export.load_weights(network, load_network(None).path)
-    records = loader.validation_records([DataSet(sets["b"])], settings)
-    sample = loader.SampleEncoder(network, settings)(records)
+    records = TrainingInputs([DataSet(sets["b"])]).validation_records(settings)
+    sample = SampleEncoder(network, settings)(records)
     expected = [logits.softmax(1) for logits in network(sample)]
     monkeypatch.setattr(native, "trunk", tables.plain_trunk)
     monkeypatch.setattr(native, "move_logits", tables.plain_move_logits)
