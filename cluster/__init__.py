@@ -2,6 +2,8 @@
 
 import os
 
+LOCAL = "local"  # in place of an address: a private Ray on this machine
+
 # Ray reads these when it is imported.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 # Despite its name it holds on Linux too. A node that we start then takes the loopback address, and

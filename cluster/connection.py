@@ -6,33 +6,37 @@ import re
 import secrets
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple, Self
-from unittest import mock
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from batchmate.cluster.pools import LOCAL
+from batchmate.cluster import LOCAL
 from batchmate.common.cores import usable_cores
 from batchmate.common.errors import JobError, OptionError
 
 CONNECT_SECONDS = 10
 RETRIES = 5  # after a worker's death; a unit that kills every worker must not go round for ever
 NO_TPUS = {"TPU": 0}  # Ray would ask Google's metadata service about any that it found.
+# Even with the dashboard and usage reporting off, Ray starts the dashboard's process, which asks
+# three cloud metadata services where it is. Given a port that cannot exist, Ray does without it.
+NO_DASHBOARD = {"include_dashboard": False, "dashboard_port": 65536}
 LOCAL_STORE_BYTES = 512 << 20  # Little goes through Ray's object store: data is read from files.
 
 
 @contextmanager
 def connection(cluster: str) -> Iterator[None]:
-    if ray.is_initialized():
-        yield
-        return
-    with ExitStack() as stack:
+    # Ray prints the news of a dead worker or node on stdout, which is for results.
+    with redirect_stdout(sys.stderr), ExitStack() as stack:
+        if ray.is_initialized():
+            yield
+            return
         if cluster.lower() == LOCAL:
             folder = tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
             options = private_options(stack.enter_context(folder))
@@ -52,8 +56,8 @@ def private_options(folder: str) -> dict[str, Any]:
         "num_cpus": usable_cores(),
         "resources": NO_TPUS,
         "object_store_memory": LOCAL_STORE_BYTES,
-        "include_dashboard": False,
         "_temp_dir": folder,
+        **NO_DASHBOARD,
     }
 
 
@@ -68,18 +72,10 @@ def check_reachable(address: str) -> None:
         raise JobError(f"no Ray cluster answers at {address}: {error}") from None
 
 
-def without_dashboard() -> AbstractContextManager[object]:
-    """Even with the dashboard and usage reporting off, Ray starts the dashboard's process, which
-    asks three cloud metadata services where it is. No setting prevents that."""
-    return mock.patch("ray._private.node.Node.start_api_server")
-
-
 def start(cluster: str, options: dict[str, Any]) -> None:
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
-        # That thread would print the news of a dead worker on stdout, ahead of the JSON.
-        with without_dashboard(), mock.patch("ray._private.worker.listen_error_messages"):
-            ray.init(**options, logging_level=logging.CRITICAL, log_to_driver=False)
+        ray.init(**options, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:
         hint = "" if options["address"] == LOCAL else "; run this on one of its nodes"
         raise JobError(f"cannot use Ray at {cluster}{hint}: {error}") from None

@@ -10,11 +10,9 @@ from batchmate.common.cores import usable_cores
 from batchmate.common.errors import BatchmateError
 from batchmate.common.pool import Pool
 
-LOCAL = "local"
-
 
 def connected(cluster: str | None) -> AbstractContextManager[None]:
-    """Be connected to Ray at HOST:PORT, or to a private one if `cluster` is LOCAL. It nests."""
+    """Be connected to Ray at HOST:PORT, or to a private one if `cluster` is "local". It nests."""
     if cluster is None:
         return nullcontext()
     if not all(map(importlib.util.find_spec, ("ray", "pyarrow", "pandas"))):

@@ -9,11 +9,12 @@ from unittest import mock
 
 import psutil
 
-from batchmate.cluster.connection import NO_TPUS, without_dashboard
+from batchmate.cluster.connection import NO_DASHBOARD, NO_TPUS, node_resources
 from tests.processes import is_alive, wait_until
 
 # A dead node is given up in about 5 s, where it would take half a minute.
 IMPATIENT = {"health_check_period_ms": 1000, "health_check_initial_delay_ms": 0}
+NODE = {"num_cpus": 1, "resources": NO_TPUS, "include_log_monitor": False}
 
 
 class Nodes:
@@ -33,6 +34,12 @@ class Nodes:
                 if f"ray::{title}" in " ".join(process.cmdline()):
                     found.append(process)
         return found
+
+    def replace_the_second(self):
+        """It has been killed, and later tests need two nodes."""
+        self._cluster.worker_nodes.clear()
+        wait_until(lambda: len(node_resources()) == 1)
+        self._cluster.add_node(**NODE)
 
 
 def family(process):
@@ -60,11 +67,11 @@ def two_nodes():
         # Ray would put its workers behind the very test that waits for them.
         os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
         cluster = Cluster()
-        each = {"num_cpus": 1, "resources": NO_TPUS, "include_log_monitor": False}
         try:
-            with without_dashboard():
-                cluster.add_node(**each, no_monitor=True, _system_config=dict(IMPATIENT))
-            cluster.add_node(**each)
+            cluster.add_node(
+                **NODE, **NO_DASHBOARD, no_monitor=True, _system_config=dict(IMPATIENT)
+            )
+            cluster.add_node(**NODE)
             yield Nodes(cluster)
         finally:
             started = Nodes(cluster).processes()

@@ -1,5 +1,6 @@
 """Jobs on a real Ray cluster. All share two nodes, and this process's connection to them."""
 
+import csv
 import json
 import os
 import shutil
@@ -76,6 +77,17 @@ def test_generate_survives_a_killed_worker_and_a_killed_driver(nodes, shards, tm
     figures = run_here(*command)
     assert 0 < figures["new_positions"] == 2400 - 200 * kept
     assert contents(output) == contents(shards)
+
+
+def test_a_lost_node_loses_no_shard(nodes, shards, tmp_path):
+    command = (*GENERATE, "--output", tmp_path / "out")
+    with running(*command, "--cluster", nodes.address, "--json") as driver:
+        wait_for(lambda: nodes.busy("run_unit", head=False))
+        kill(nodes.processes(head=False))
+        nodes.replace_the_second()
+        printed, errors = driver.communicate()
+    assert json.loads(printed)["new_positions"] == 2400 and "Traceback" not in errors
+    assert contents(tmp_path / "out") == contents(shards)
 
 
 def test_score_gives_the_same_figures_and_bytes(nodes, shared, tmp_path, monkeypatch):
@@ -164,6 +176,19 @@ def test_training_on_two_nodes_survives_a_killed_driver(nodes, lessons, tmp_path
     assert figures["validation_loss"] < rows[0]["validation_loss"] - 0.02
 
 
+def test_improve_plays_trains_and_judges_on_the_cluster(nodes, tmp_path):
+    command = ("improve", "--generations", 1, "--games", 4, "--shard-size", 2, "--nodes", 6)
+    command += ("--max-plies", 16, "--match-games", 2, "--architecture", "native-8x8")
+    command += ("--steps", 2, "--train-batch-size", 16)
+    alone = run_here(*command, "--output", tmp_path / "alone")
+    spread = run_here(*command, "--output", tmp_path / "spread", "--cluster", nodes.address)
+    assert (spread["state"], spread["positions"]) == ("finished", alone["positions"])
+    (row,) = csv.DictReader((tmp_path / "spread/log.csv").read_text().splitlines())
+    assert sum(int(row[name]) for name in ("wins", "draws", "losses")) == 2
+    games = contents(tmp_path / "spread", "**/*.binpack")
+    assert len(games) == 2 and games == contents(tmp_path / "alone", "**/*.binpack")
+
+
 def test_a_wrong_address_is_refused_at_once():
     with socket.socket() as deaf, pytest.raises(JobError, match="no Ray cluster answers"):
         deaf.bind(("127.0.0.1", 0))
@@ -185,14 +210,3 @@ def test_a_local_cluster_stays_on_loopback_and_ends_with_its_command(tmp_path):
         # That process is the one that reports usage, and asks cloud metadata services.
         assert "gcs_server" in titles and "dashboard.py" not in titles
         assert stop(driver, "terminate") == "batchmate: interrupted\n"
-
-
-def test_a_lost_node_loses_no_shard(nodes, shards, tmp_path):
-    """This comes last, as it leaves one node."""
-    command = (*GENERATE, "--output", tmp_path / "out")
-    with running(*command, "--cluster", nodes.address, "--json") as driver:
-        wait_for(lambda: nodes.busy("run_unit", head=False))
-        kill(nodes.processes(head=False))
-        printed, errors = driver.communicate()
-    assert json.loads(printed)["new_positions"] == 2400 and not errors
-    assert contents(tmp_path / "out") == contents(shards)

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from batchmate.cluster.pools import LOCAL, connected
+from batchmate.cluster import LOCAL
+from batchmate.cluster.pools import connected
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.files import atomic_write
 from batchmate.common.job import folder_job

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from ray import tune
 
@@ -17,10 +16,10 @@ from batchmate.common.errors import BatchmateError
 Figures = dict[str, Any]
 
 # Each trial keeps its own logs, and Ctrl-C is ours to answer.
-PLAIN_TUNE = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_DISABLE_SIGINT_HANDLER": "1"}
+os.environ.update(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_DISABLE_SIGINT_HANDLER="1")
 
 
-class Counter(tune.Callback):
+class TrialCounter(tune.Callback):
     def __init__(self, report: Callable[[int], object]) -> None:
         self._report = report
 
@@ -58,7 +57,7 @@ def run_trials(
         tune.report({"figures": figures})
 
     try:
-        with mock.patch.dict(os.environ, PLAIN_TUNE), redirect_stdout(io.StringIO()):
+        with redirect_stdout(io.StringIO()):
             results: Any = tune.Tuner(
                 tune.with_resources(trial, needs.resources()),
                 param_space={"number": tune.grid_search(range(count))},
@@ -67,7 +66,7 @@ def run_trials(
                     name="grid",
                     storage_path=str(scratch),
                     failure_config=tune.FailureConfig(max_failures=RETRIES),
-                    callbacks=[Counter(progress)],
+                    callbacks=[TrialCounter(progress)],
                     verbose=0,
                 ),
             ).fit()
