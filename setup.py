@@ -95,7 +95,7 @@ setup(
     package_data={
         "": ["*.pyi", "*.binpb", "py.typed"],
         "batchmate.model": ["*.onnx", "earlier/*.onnx", "*.md"],
-        "batchmate.arena.analysis.page": ["report.*"],
+        "batchmate.arena.analysis.page": ["report.*", "script/*.js"],
     },
     include_package_data=False,
     ext_modules=cythonize(

@@ -30,7 +30,7 @@ jobs:
           CIBW_BUILD: ${{ matrix.python }}-*
           CIBW_ARCHS: auto64
           CIBW_SKIP: "*-musllinux_*" # ONNX Runtime has no wheel for musl.
-          CIBW_TEST_REQUIRES: hypothesis pytest pytest-timeout
+          CIBW_TEST_REQUIRES: hypothesis playwright pytest pytest-timeout
           CIBW_TEST_COMMAND: python -m pytest {project}/tests --ignore {project}/tests/training
       - uses: actions/upload-artifact@v4
         with:

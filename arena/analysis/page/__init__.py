@@ -1,1 +1,1 @@
-"""Reviewed games as one HTML file. `report.js` draws them, and knows no rule of chess."""
+"""Reviewed games as one HTML file. The script draws them, and knows no rule of chess."""

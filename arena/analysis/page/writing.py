@@ -18,6 +18,12 @@ from batchmate.engine.report import Variation
 MAX_GAMES = 1000
 COMMAND = re.compile(r"\[%[^\[\]]*\]")  # in a comment, such as [%clk 0:01:00]
 DETAILS = ("Event", "Site", "Date", "Round", "Opening")
+# They are joined in this order, as a page of one file cannot import modules.
+SCRIPT_PARTS = (
+    *("elements", "view"),
+    *("board", "notes", "game", "graph"),
+    *("navigation", "address", "controls"),
+)
 
 
 def write_page(reviews: Iterable[Review], broken: Mapping[int, str], method: str) -> str:
@@ -27,7 +33,7 @@ def write_page(reviews: Iterable[Review], broken: Mapping[int, str], method: str
         "marks": {mark.name: {"symbol": mark.symbol, "plural": mark.plural} for mark in MARKS},
         "method": readable(method),
     }
-    script = _source("report.js")
+    script = '"use strict";\n' + "\n".join(_source(f"script/{part}.js") for part in SCRIPT_PARTS)
     return Template(_source("report.html")).substitute(
         style=_source("report.css"),
         pieces="".join(chess.svg.PIECES.values()),
@@ -64,37 +70,46 @@ def _game(review: Review) -> dict[str, object]:
 
 def _position(board: chess.Board, step: Step, node: chess.pgn.GameNode) -> dict[str, object]:
     return {
-        "wdl": step.value.wdl if board.turn else step.value.wdl[::-1],
-        "score": _score(step.value, board.turn),
+        **_value(step.value, board.turn),
         "favourites": [_favourite(board, favourite) for favourite in step.favourites],
         "comment": readable(COMMAND.sub("", " ".join(comments(node)))).strip(),
     }
 
 
-def _score(line: Variation, white_to_move: bool) -> str:
+def _value(line: Variation, white_to_move: bool) -> dict[str, object]:
     """From White's side."""
     sign = 1 if white_to_move else -1
     if line.mate == 0:
-        return "0-1" if white_to_move else "1-0"
-    return f"#{sign * line.mate}" if line.mate else f"{sign * line.centipawns / 100:+.2f}"
+        score = "0-1" if white_to_move else "1-0"
+    else:
+        score = f"#{sign * line.mate}" if line.mate else f"{sign * line.centipawns / 100:+.2f}"
+    return {"score": score, "wdl": line.wdl[::sign]}
 
 
 def _favourite(board: chess.Board, favourite: Favourite) -> dict[str, object]:
-    score = _score(favourite.line, board.turn)
+    value = _value(favourite.line, board.turn)
     board = board.copy(stack=False)
     line = [_play(board, chess.Move.from_uci(move)) for move in shown_moves(favourite.line)]
-    return {"score": score, "share": round(favourite.share, 3), "line": line}
+    cut = len(line) < len(favourite.line.pv)
+    return value | {"share": round(favourite.share, 3), "line": line, "cut": cut}
 
 
-def _play(board: chess.Board, move: chess.Move) -> tuple[str, str, str]:
-    """Its SAN, its two squares, and what then stands on each square that it changes."""
+def _play(board: chess.Board, move: chess.Move) -> tuple[str, ...]:
+    """Its SAN, its two squares, and what then stands on each square that it changes.
+
+    Chess960 castling names the squares that king and rook leave, so those they reach are added.
+    """
     white, black, kings = board.occupied_co[True], board.occupied_co[False], board.kings
+    squares, reached = move.uci()[:4] if move else "", []
+    if board.chess960 and move and board.is_castling(move):
+        rook, king = "fg" if board.is_kingside_castling(move) else "dc"
+        reached.append(rook + squares[1] + king + squares[1])
     san = board.san_and_push(move)
     # In Chess960, castling may only swap the king and the rook.
     changed = (
         white ^ board.occupied_co[True] | black ^ board.occupied_co[False] | kings ^ board.kings
     )
-    return san, move.uci()[:4] if move else "", _contents(board, changed)
+    return san, squares, _contents(board, changed), *reached
 
 
 def _contents(board: chess.Board, squares: chess.Bitboard) -> str:

@@ -1,17 +1,18 @@
-"""The report in a real browser, with real keys and clicks."""
+"""The report in a real browser, with real keys, clicks and touches."""
 
-import os
+import json
 import shutil
+from contextlib import contextmanager
 
 import chess.pgn
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from batchmate.arena.analysis.run import Request, run_analysis
 from batchmate.engine.limits import Limits
 from batchmate.engine.options import Options
 from tests.arena.analysis.conftest import SCHOLARS_MATE
 from tests.arena.analysis.test_games import games_in
-from tests.browser import Browser
 from tests.conftest import missing
 
 MARKUP = "</script><img src=x onerror=alert(1)><!-- <b>&amp; $script é"
@@ -23,6 +24,8 @@ GAMES = [
     '[Variant "Chess960"]\n[FEN "rk6/3p3P/8/4P3/8/8/8/5KR1 b Ga - 0 30"]\n\n'
     "30... d5 31. exd6 O-O-O 32. O-O -- 33. h8=N *\n",
     '[White "No moves"]\n\n*\n',
+    # Castling is a blunder here, as the knight could take the queen.
+    '[Variant "Chess960"]\n[FEN "6k1/5ppp/4q3/8/3N4/8/PPP5/5K1R w H - 0 1"]\n\n1. O-O *\n',
 ]
 
 
@@ -36,26 +39,95 @@ def report(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not (program := shutil.which("chromium")) or os.name != "posix":
-        missing("Chromium is not installed")
-    browser = Browser(program, tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
+def browser():
+    program = shutil.which("chromium") or missing("Chromium is not installed")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        offline = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        yield playwright.chromium.launch(executable_path=program, args=offline)
+
+
+@contextmanager
+def opened(browser, report, width, height, **device):
+    """It also checks that the page complains of nothing, and loads nothing else."""
+    with browser.new_context(viewport={"width": width, "height": height}, **device) as context:
+        page, complaints, requests = context.new_page(), [], set()
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("request", lambda request: requests.add(request.url))
+        page.goto(report[0].as_uri())
+        yield page
+    assert complaints == [] and requests == {report[0].as_uri()}
 
 
 @pytest.fixture
 def page(browser, report):
-    browser.open(report[0].as_uri())
-    yield browser
-    assert browser.seen("Runtime.exceptionThrown", "Log.entryAdded") == []
-    requests = {sent["request"]["url"] for sent in browser.seen("Network.requestWillBeSent")}
-    assert requests == {report[0].as_uri()}
+    with opened(browser, report, 1280, 800) as page:
+        yield page
+
+
+@pytest.fixture(params=[(390, 720), (720, 390), (932, 430)], ids=str)
+def phone(browser, report, request):
+    with opened(browser, report, *request.param, has_touch=True, is_mobile=True) as page:
+        yield page
+
+
+def each(page, selector, expression="node.textContent"):
+    return page.locator(selector).evaluate_all(f"nodes => nodes.map(node => {expression})")
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def address(page, fragment):
+    return page.url.partition("#")[0] + fragment
+
+
+def follow_link(page, fragment):
+    page.goto(address(page, fragment))
+    page.reload()  # Another fragment alone loads nothing.
+
+
+def expect_address(page, fragment):
+    expect(page).to_have_url(address(page, fragment))
+
+
+def on_graph(page, across):
+    box = page.locator("#plot").bounding_box()
+    return box["x"] + across * box["width"], box["y"] + box["height"] / 2
+
+
+def swipe(page, x, y, right, down):
+    """Playwright itself can only tap."""
+    touch = page.context.new_cdp_session(page)
+    for step in range(11):
+        point = {"x": x + right * step / 10, "y": y + down * step / 10}
+        kind = "touchMove" if step else "touchStart"
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+def is_in_sight(page, selector):
+    """All of it is on the screen, with nothing on top."""
+    return page.locator(selector).evaluate("""node => {
+        const { left, right, top, bottom } = node.getBoundingClientRect();
+        const corners = [[left + 4, top + 4], [right - 4, bottom - 4]];
+        return corners.every(corner => node.contains(document.elementFromPoint(...corner)));
+    }""")
+
+
+def squares(page, selector):
+    places = each(
+        page, selector, "[node.getBBox().x, node.getBBox().y + node.getBBox().height / 2]"
+    )
+    return {chess.square(int(x // 45), 7 - int(y // 45)) for x, y in places}
 
 
 def drawn(page):
     """The pieces by where they are drawn, as if White were at the bottom."""
-    pieces = page.each("#pieces use", "['x', 'y', 'href'].map(name => node.getAttribute(name))")
+    pieces = each(page, "#pieces use", "['x', 'y', 'href'].map(name => node.getAttribute(name))")
     return {chess.square(int(x) // 45, 7 - int(y) // 45): name for x, y, name in pieces}
 
 
@@ -72,76 +144,215 @@ def boards(text):
 
 
 def heading(page):
-    return page.each("#verdict h2 span")[0]
+    return page.text_content("#move")
 
 
 def test_keys_step_through_every_game(page):
     for text in (GAMES[0], GAMES[2], GAMES[3]):
         for board in boards(text):
             assert drawn(page) == expected(board)
-            page.press("ArrowRight")
+            press(page, "ArrowRight")
         assert drawn(page) == expected(board)
-        page.press("Home", "ArrowLeft")
+        press(page, "Home", "ArrowLeft")
         assert drawn(page) == expected(boards(text)[0])
-        page.press("]")
-    page.press("[", "End", "ArrowLeft", "ArrowLeft")
+        press(page, "]")
+    press(page, "[", "End", "ArrowLeft", "ArrowLeft")
     assert heading(page).startswith("32. O-O")
-    page.press("f")
+    press(page, "f")
     turned = {63 - square: name for square, name in expected(boards(GAMES[2])[-3]).items()}
     assert drawn(page) == turned
 
 
 def test_arrows_point_at_the_favourite_moves(page):
-    page.press("End", "ArrowLeft")
+    press(page, "End", "ArrowLeft")
     matrix = "node.transform.baseVal.consolidate().matrix"
     tip = f"new DOMPoint(node.points[3].x, 0).matrixTransform({matrix})"
-    (point,) = page.each("#arrows .best", f"{tip}.toJSON()")
+    (point,) = each(page, "#arrows .best", f"{tip}.toJSON()")
     assert chess.square(int(point["x"] // 45), 7 - int(point["y"] // 45)) == chess.F7
-    page.press("a")
-    assert page.each("#arrows polygon") == []
+    press(page, "a")
+    assert each(page, "#arrows polygon") == []
 
 
 def test_a_click_on_the_graph_jumps_to_the_move(page):
-    page.click("#plot", across=6 / 7)
-    assert page.each("#verdict h2 span") == ["3…Nf6??", "#1"]
-    assert page.each("#odds span") == ["White wins 100%", "Draw 0%", "Black wins 0%"]
-    assert page.each("#moves [aria-current]") == ["Nf6??"]
-    assert page.value("location.hash") == "#1/6"
-    white_area = page.each("#graph .white", "node.getAttribute('points')")[0]
+    page.mouse.click(*on_graph(page, 6 / 7))
+    assert each(page, "#verdict h2 span") == ["3…Nf6??", "#1"]
+    assert each(page, "#odds span") == ["White wins 100%", "Draw 0%", "Black wins 0%"]
+    assert each(page, "#moves [aria-current]") == ["Nf6??"]
+    expect_address(page, "#1/6")
+    white_area = each(page, "#graph .white", "node.getAttribute('points')")[0]
     assert white_area.endswith(" 1000,0 1000,0 1000,1000")
 
 
 def test_the_better_line_can_be_played_and_left(page):
     page.click("#move-6")
     board = boards(GAMES[0])[5]
-    page.press("b")
-    board.push_san(page.each("#verdict [aria-current]")[0].removeprefix("3…"))
+    press(page, "b")
+    board.push_san(each(page, "#verdict [aria-current]")[0].removeprefix("3…"))
     assert drawn(page) == expected(board) != expected(boards(GAMES[0])[6])
-    page.press("Escape")
+    press(page, "Escape")
     assert drawn(page) == expected(boards(GAMES[0])[6])
-    page.press("End", "p")
+    press(page, "End", "p")
     assert heading(page) == "3…Nf6??"
 
 
 def test_each_side_has_its_accuracy(page, report):
     review = report[1]["reviews"][0]
-    assert page.each(".accuracy b") == [
+    assert each(page, ".accuracy b") == [
         f"{review[side]['accuracy']}%" for side in ("white", "black")
     ]
     assert review["black"]["blunders"] >= 1
-    assert page.each(".counts .blunder b")[1] == str(review["black"]["blunders"])
+    assert each(page, ".counts .blunder b")[1] == str(review["black"]["blunders"])
 
 
 def test_names_and_comments_stay_text(page):
-    page.press("ArrowRight")
-    assert page.each(".comment") == page.each("#details") == page.each(".name")[:1] == [MARKUP]
-    assert page.value("document.title") == f"{MARKUP} \u2013 Black"
-    assert page.each("#broken li") == [f"Game 2: unsupported variant: {MARKUP}"]
-    assert page.each("img") == []
+    press(page, "ArrowRight")
+    assert each(page, ".comment") == each(page, "#details") == each(page, ".name")[:1] == [MARKUP]
+    assert page.title() == f"{MARKUP} \u2013 Black"
+    assert each(page, "#broken li") == [f"Game 2: line 8: unsupported variant: {MARKUP}"]
+    assert each(page, "img") == []
 
 
-def test_it_fits_a_phone(page):
-    page.resize(360, 700)
-    fits = page.value("document.documentElement.scrollWidth <= innerWidth")
-    page.resize(1280, 800)
-    assert fits
+def better_line(page):
+    """The boards along the line that replaces the blunder 3...Nf6, and its moves' labels."""
+    board, line = boards(GAMES[0])[5], []
+    for text in each(page, "#verdict .line button"):
+        number = f"{board.fullmove_number}{'. ' if board.turn else '…'}"
+        san = text.removeprefix(number)
+        board.push_san(san)
+        line.append((expected(board), number + san))
+    assert len(line) > 2
+    return line
+
+
+def test_the_heading_and_the_gauge_follow_a_line(page):
+    def shown():
+        return each(page, "#gauge i", "node.style.flexGrow"), page.text_content("#score")
+
+    page.click("#move-5")
+    before_the_blunder = page.text_content(".favourite b")
+    page.click("#move-6")
+    assert shown() == (["0", "0", "1000"], "#1")
+    page.click("#line-better-2")
+    assert (drawn(page), heading(page)) == better_line(page)[1]
+    assert int(shown()[0][2]) < 900 and shown()[1] == before_the_blunder
+    page.get_by_text("Back to the game").click()
+    assert heading(page) == "3…Nf6??" and shown() == (["0", "0", "1000"], "#1")
+    assert not page.is_visible("#leave")
+
+
+def test_home_and_end_stay_in_a_line(page):
+    press(page, "End", "ArrowLeft", "b", "End")
+    assert (drawn(page), heading(page)) == better_line(page)[-1]
+    press(page, "Home")
+    assert (drawn(page), heading(page)) == better_line(page)[0]
+
+
+def test_enter_on_a_lines_move_keeps_the_focus(page):
+    page.click("#move-6")
+    page.focus("#line-better-1")
+    press(page, "Enter", "Tab", "Enter")
+    assert heading(page) == better_line(page)[1][1]
+    expect(page.locator("#line-better-2")).to_be_focused()
+
+
+def test_a_line_is_shown_whole_or_ends_in_dots(page):
+    page.set_viewport_size({"width": 1000, "height": 800})
+    content = json.loads(page.text_content("#content"))
+    positions = content["games"][0]["positions"]
+    for position in positions:
+        rows = each(
+            page, ".favourite .line", "[node.textContent, node.scrollHeight - node.clientHeight]"
+        )
+        assert [text.endswith("…") for text, _ in rows] == [
+            one["cut"] for one in position["favourites"]
+        ]
+        assert all(hidden <= 1 for _, hidden in rows)
+        press(page, "ArrowRight")
+    assert {one["cut"] for position in positions for one in position["favourites"]} == {True, False}
+
+
+def test_a_link_keeps_the_line(page):
+    page.click("#move-6")
+    page.click("#line-better-2")
+    expect_address(page, "#1/6/better/2")
+    page.reload()
+    assert (drawn(page), heading(page)) == better_line(page)[1]
+    follow_link(page, "#1/6/1/1")
+    assert heading(page) == "4. Qxf7#" and page.is_visible("#leave")
+    for no_such_line in ("#1/6/9/1", "#1/6/0/1", "#1/6/better/0", "#1/6/x"):
+        follow_link(page, no_such_line)
+        assert heading(page) == "3…Nf6??"
+
+
+def test_back_returns_to_the_last_game(page):
+    press(page, "End", "ArrowLeft", "]", "ArrowRight")
+    expect_address(page, "#3/1")
+    page.go_back()
+    expect(page.locator("#move")).to_have_text("3…Nf6??")
+    page.go_forward()
+    expect(page.locator("#move")).to_contain_text("30…d5")
+
+
+def test_a_link_to_a_missing_game_says_so(page):
+    assert not page.is_visible("#notice")
+    follow_link(page, "#2/3")
+    assert page.inner_text("#notice") == "This report has no game 2. Here is game 1."
+    assert heading(page) == "Start"
+    press(page, "]")
+    assert not page.is_visible("#notice")
+
+
+def test_a_long_drag_selects_nothing_and_leaves_the_right_address(page):
+    page.mouse.move(*on_graph(page, 0.01))
+    page.mouse.down()
+    page.mouse.move(*on_graph(page, 0.3), steps=3)
+    assert heading(page).startswith("1…e5")
+    # Chromium ignores changes of the address after 200 in 10 seconds.
+    page.locator("#plot").evaluate(
+        """(plot, points) => points.forEach(([clientX, clientY]) =>
+            plot.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY })))""",
+        [on_graph(page, 0.1), on_graph(page, 0.5)] * 150,
+    )
+    page.mouse.move(on_graph(page, 6 / 7)[0], 300, steps=3)
+    page.mouse.up()
+    expect_address(page, "#1/6")
+    assert page.evaluate("getSelection().toString()") == ""
+
+
+def test_chess960_castling_lights_and_marks_where_the_pieces_land(page):
+    follow_link(page, "#3/3")
+    assert squares(page, ".moved") == {chess.C8, chess.D8}
+    follow_link(page, "#5/1")
+    assert squares(page, ".moved") == {chess.F1, chess.G1}
+    assert squares(page, "#badge circle") == {chess.G1}
+
+
+def test_a_phone_shows_the_move_on_one_screen_and_never_loses_the_board(phone):
+    phone.tap("#last")
+    phone.tap("#back")
+    assert phone.evaluate("[scrollY, document.documentElement.scrollWidth - innerWidth]") == [0, 0]
+    for part in ("#board", "#verdict", "nav"):
+        assert is_in_sight(phone, part), part
+    assert phone.locator("#board").bounding_box()["width"] > 340
+    phone.tap("#line-better-2")
+    assert (drawn(phone), heading(phone)) == better_line(phone)[1]
+    phone.tap("#leave")
+    for far_down in ("#line-1-1", "#move-7"):
+        phone.tap(far_down)
+        assert heading(phone) == "4. Qxf7#"
+        assert is_in_sight(phone, "#board") and is_in_sight(phone, "nav")
+    assert phone.evaluate("scrollY") > 0
+
+
+def test_a_finger_on_the_graph_scrolls_drags_or_taps(phone):
+    def graph_at(across):
+        phone.evaluate("scrollTo(0, 100)")
+        return on_graph(phone, across)
+
+    swipe(phone, *graph_at(0.1), right=on_graph(phone, 3 / 7)[0] - on_graph(phone, 0.1)[0], down=5)
+    expect(phone.locator("#move")).to_contain_text("2. Qh5")
+    phone.touchscreen.tap(*graph_at(2 / 7))
+    expect(phone.locator("#move")).to_contain_text("1…e5")
+    swipe(phone, *graph_at(0.9), right=-12, down=-100)
+    phone.wait_for_function("() => scrollY > 150")
+    assert heading(phone).startswith("1…e5")

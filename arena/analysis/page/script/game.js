@@ -1,0 +1,54 @@
+// What stands for a whole game: its title, its players and its lists of moves.
+
+function sideCard(color) {
+  const side = view.game[color], rating = view.game.ratings[capitalised(color)].replace(/^[?-]$/, "");
+  const counts = Object.entries(report.marks).map(([mark, { symbol, plural }]) => {
+    const click = () => seek(1, (index) => positions()[index].mark === mark && mover(index) === color);
+    const title = `${side[plural]} ${side[plural] === 1 ? mark : plural}`;
+    const attributes = { class: mark, title, "aria-label": title, disabled: !side[plural], click };
+    return html("button", attributes, html("b", {}, side[plural]), ` ${symbol}`);
+  });
+  const accuracy = side.accuracy === null ? "–" : `${side.accuracy.toFixed(1)}%`;
+  return html("div", { class: "side card" },
+    html("p", { class: "name" }, swatch(color), playerName(view.game, color), faint(rating)),
+    html("p", { class: "accuracy" }, html("b", {}, accuracy), "accuracy"),
+    html("p", { class: "counts" }, ...counts));
+}
+
+function listMoves() {
+  const cells = positions().flatMap((position, index) => {
+    if (!index) return [];
+    const kind = `${position.mark ?? ""} ${position.comment ? "noted" : ""}`;
+    const button = html("button", { id: `move-${index}`, class: kind, click: () => show(index) }, marked(position));
+    if (mover(index) === "white") return [faint(moveNumber(index)), button];
+    return index === 1 ? [faint(moveNumber(index)), faint("…"), button] : [button];
+  });
+  $("moves").replaceChildren(...cells);
+}
+
+function listMarkedMoves() {
+  const buttons = positions().flatMap(({ mark }, index) =>
+    mark ? html("button", { class: mark, click: () => show(index) }, label(index)) : []);
+  $("marked").replaceChildren(html("p", { class: "faint" }, "Marked moves"), ...buttons);
+  $("marked").hidden = !buttons.length;
+}
+
+function markCurrentMove() {
+  const list = $("moves"), button = $(`move-${view.index}`);
+  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  button?.setAttribute("aria-current", "true");
+  const top = button?.offsetTop ?? 0, margin = 56; // scrollIntoView would move the page as well.
+  list.scrollTop = Math.min(Math.max(list.scrollTop, top + margin - list.clientHeight), top - margin / 2);
+}
+
+function drawGame() {
+  const { game } = view;
+  $("games").selectedIndex = report.games.indexOf(game);
+  document.title = pairing(game);
+  $("title").replaceChildren(`${pairing(game)} `, faint(game.result.replace("*", "")));
+  const details = Object.entries(game.details).map(([tag, text]) => (tag === "Round" ? `Round ${text}` : text));
+  $("details").textContent = details.join(" · ");
+  $("sides").replaceChildren(sideCard("white"), sideCard("black"));
+  listMoves();
+  listMarkedMoves();
+}
