@@ -10,7 +10,7 @@ from typing import NamedTuple
 import chess
 
 from batchmate.board.formats.epd import read_positions
-from batchmate.board.formats.pgn import parse_game
+from batchmate.board.formats.pgn import first_position, parse_game
 from batchmate.board.formats.pgn_text import GameText, split_games
 from batchmate.board.game import START_FEN, Game
 from batchmate.common.errors import DataError, PositionError
@@ -111,7 +111,7 @@ def from_games(path: Path, chess960: bool, plies: int | None) -> Iterator[Openin
 def from_pgn(written: GameText, chess960: bool, plies: int | None) -> Opening | None:
     """None for a game that has neither moves nor a position of its own."""
     record = parse_game(written, chess960=chess960)
-    game = Game.from_board(record.board())
+    game = first_position(record)
     fen, moves = game.fen(), []
     if not record.variations and fen == Game(chess960=game.chess960).fen():
         return None

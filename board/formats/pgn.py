@@ -65,6 +65,11 @@ def parse_game(written: GameText, *, chess960: bool = False) -> chess.pgn.Game:
         raise PgnError(f"line {line}: {reason}") from None
 
 
+def first_position(game: chess.pgn.Game) -> Game:
+    is_usual = "FEN" not in game.headers and "Variant" not in game.headers
+    return Game() if is_usual else Game.from_board(game.board())
+
+
 def standard_result(text: str) -> str:
     text = re.sub(DASH, "-", text.strip())
     if text in ("", "?", "*"):
@@ -91,8 +96,8 @@ class _GameParser:
         last = self._read_result(first)
         if chess960 and not self.tags.is_chess960() and self.tags.variant() is chess.Board:
             self.tags["Variant"] = "Chess960"
+        first_position(self.builder.game)  # Refuses other variants, and impossible positions.
         board = self.tags.board()
-        Game.from_board(board)  # Refuses other variants, and positions that cannot be played.
         self._check_numbers(first, last)
         for step in self._line(board, first, last, depth=0):
             step()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import chess.pgn
 
-from batchmate.board.formats.pgn import parse_game
+from batchmate.board.formats.pgn import first_position, parse_game
 from batchmate.board.formats.pgn_text import GameText, split_games
 from batchmate.board.game import Game
 from batchmate.common.errors import DataError
@@ -51,7 +51,7 @@ def _add_game(
 ) -> None:
     white_result = WHITE_RESULTS.get(record.headers["Result"])
     source.tally["unfinished_games"] += white_result is None
-    game, nodes = Game.from_board(record.board()), [record, *record.mainline()]
+    game, nodes = first_position(record), [record, *record.mainline()]
     found = scores.of_game(list(map(_comment, nodes)), white_starts=game.white_to_move)
     for move, score in zip(record.mainline_moves(), found, strict=True):
         if not move:
