@@ -30,7 +30,7 @@ class Opening(NamedTuple):
 
 
 @dataclass(frozen=True)
-class OpeningPlan:
+class OpeningSettings:
     """Where a match's pairs of games begin: in a book, or after a few random moves."""
 
     book: Path | None = None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from batchmate.arena.match.standing import Pair, Standing
-from batchmate.arena.openings import OpeningPlan
+from batchmate.arena.openings import OpeningSettings
 from batchmate.common.pool import InProcess
 from batchmate.search.parameters import choose_parameters
 from batchmate.training.selfplay.batcher import Queue, Script
@@ -62,7 +62,7 @@ def play_pairs(
 ) -> list[Pair] | None:
     """One worker's part. Returns None if the time ran out."""
     hall = Hall(match.models, match.hardware)
-    opening_of = OpeningPlan(chess960=match.chess960, seed=match.seed).load()
+    opening_of = OpeningSettings(chess960=match.chess960, seed=match.seed).load()
     networks = [evaluator.network for evaluator in hall.evaluators]
     parameters = [choose_parameters(each.family, each.metadata, match.search) for each in networks]
 

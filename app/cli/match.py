@@ -84,28 +84,30 @@ def match(
 ) -> None:
     """Play two UCI engines against each other, and rate the first."""
     from batchmate.arena.client.driver import EngineSpec
-    from batchmate.arena.client.limits import Limit, TimeControl
-    from batchmate.arena.match.engine_pair import Player
-    from batchmate.arena.match.referee import Rules
+    from batchmate.arena.client.limits import MoveLimit, TimeControl
+    from batchmate.arena.match.engine_pair import PlayerSpec
+    from batchmate.arena.match.referee import MatchRules
     from batchmate.arena.match.run import Match, play_match
     from batchmate.arena.match.standing import FAULT_KEYS, Standing
     from batchmate.arena.match.statistics import Sprt
-    from batchmate.arena.openings import OpeningPlan
+    from batchmate.arena.openings import OpeningSettings
 
     if tc is None and not (nodes or depth or movetime):
         tc = "10+0.1"
-    both = Limit(None if tc is None else TimeControl.parse(tc), nodes, depth, movetime)
+    both = MoveLimit(None if tc is None else TimeControl.parse(tc), nodes, depth, movetime)
 
-    def player(command: str, own: list[str] | None, limit: str | None, name: str | None) -> Player:
+    def player(
+        command: str, own: list[str] | None, limit: str | None, name: str | None
+    ) -> PlayerSpec:
         engine = EngineSpec.parse(command, [*(option or ()), *(own or ())])
-        return Player(engine, Limit.parse(limit) if limit else both, name)
+        return PlayerSpec(engine, MoveLimit.parse(limit) if limit else both, name)
 
     plan = Match(
         player(first, option1, limit1, name1),
         player(second, option2, limit2, name2),
         games or (100_000 if sprt else 100),
-        OpeningPlan(openings, plies, chess960, shuffle, seed),
-        Rules(resign_score, draw_score, max_moves, time_margin / 1000, timeout),
+        OpeningSettings(openings, plies, chess960, shuffle, seed),
+        MatchRules(resign_score, draw_score, max_moves, time_margin / 1000, timeout),
         Sprt(*sprt, alpha, beta) if sprt else None,
         concurrency,
     )

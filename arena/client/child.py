@@ -27,7 +27,7 @@ class EngineTimeoutError(EngineError):
     """A child engine did not answer in time, and was killed."""
 
 
-class Child:
+class ChildProcess:
     """One thread talks to it; any may `kill` it.
 
     Reads block, since Windows cannot wait on a pipe with a time-out and a reader thread would
@@ -47,8 +47,8 @@ class Child:
         assert self._process.stdin and self._process.stdout
         self._input, self._output = self._process.stdin.fileno(), self._process.stdout.fileno()
         self._unread = b"\n"  # Starts with the end of the line before, so that "\nword" finds one.
-        self._complaint = ""
-        self._deadline = self._alarm = self._patience = math.inf
+        self._last_error_line = ""
+        self._deadline = self._wake_time = self._seconds_allowed = math.inf
         self._timed_out = self._closed = False
         self._changed = threading.Condition()
         self._listener = threading.Thread(target=self._listen_to_errors, daemon=True)
@@ -60,8 +60,8 @@ class Child:
 
         Each line of the answer, the first too, follows a newline.
         """
-        self._patience, self._deadline = seconds, time.monotonic() + seconds
-        if self._deadline < self._alarm:
+        self._seconds_allowed, self._deadline = seconds, time.monotonic() + seconds
+        if self._deadline < self._wake_time:
             with self._changed:
                 self._changed.notify()
         try:
@@ -80,14 +80,14 @@ class Child:
                     self._process.kill()  # Our own handle has the right to, whatever else failed.
                 cancel_waiting(self._input, self._output)
 
-    def close(self, farewell: bytes = b"") -> None:
-        """Give the child a moment to act on `farewell`, if there is one, and then end it."""
+    def close(self, quit_command: bytes = b"") -> None:
+        """Give the child a moment to act on `quit_command`, if there is one, and then end it."""
         if self._closed:
             return
         try:
-            if farewell:
+            if quit_command:
                 with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-                    self._write(farewell)
+                    self._write(quit_command)
                     self._process.wait(EXIT_SECONDS)
         finally:
             with self._changed:
@@ -121,26 +121,26 @@ class Child:
         if self._timed_out:
             return EngineTimeoutError(f"{self.name} sent no {awaited} within {seconds:g} s")
         self._listener.join(EXIT_SECONDS)
-        last_words = f": {self._complaint}" if self._complaint else ""
-        return EngineError(f"{self.name} exited before it sent {awaited}{last_words}")
+        detail = f": {self._last_error_line}" if self._last_error_line else ""
+        return EngineError(f"{self.name} exited before it sent {awaited}{detail}")
 
     def _listen_to_errors(self) -> None:
         assert self._process.stderr
         with self._process.stderr as errors:
             while text := errors.read(1 << 14):
                 if lines := text.decode(errors="replace").strip().splitlines():
-                    self._complaint = lines[-1][-300:]
+                    self._last_error_line = lines[-1][-300:]
 
     def _watch(self) -> None:
         with self._changed:
             while not self._closed:
-                self._alarm = math.inf  # Until it is set again, `ask` must wake us.
-                self._alarm = deadline = self._deadline
+                self._wake_time = math.inf  # Until it is set again, `ask` must wake us.
+                self._wake_time = deadline = self._deadline
                 remaining = deadline - time.monotonic()
                 if remaining > 0:
                     self._changed.wait(None if deadline == math.inf else min(remaining, 3600))
                 elif remaining < -SUSPENSION_SECONDS:
-                    self._changed.wait(min(self._patience, SUSPENSION_SECONDS))
+                    self._changed.wait(min(self._seconds_allowed, SUSPENSION_SECONDS))
                 if remaining <= 0 and self._deadline == deadline:
                     self._timed_out = True
                     self.kill()

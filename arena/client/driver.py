@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from batchmate.arena.client.child import Child, EngineError
-from batchmate.arena.client.options import Declared, declared_options
+from batchmate.arena.client.child import ChildProcess, EngineError
+from batchmate.arena.client.options import DeclaredOption, declared_options
 from batchmate.common.errors import OptionError
 
 START_SECONDS = 60.0
@@ -21,7 +21,7 @@ NETWORK_SUFFIXES = (".onnx", ".pb", ".gz", ".nnue", ".net", ".bin")
 
 NAME = re.compile(r"^id\s+name\s+(.*\S)", re.MULTILINE)
 BUILD = re.compile(r"^info string build: (\w+)", re.MULTILINE)
-COMPLAINT = re.compile(r"^info string error:\s*(.*\S)", re.MULTILINE | re.IGNORECASE)
+ERROR_NOTICE = re.compile(r"^info string error:\s*(.*\S)", re.MULTILINE | re.IGNORECASE)
 SCORE = re.compile(rb"score\s+(cp|mate)\s+([-+]?\d{1,12})")
 DEPTH = re.compile(rb"\sdepth\s+(\d{1,9})")
 # Free text, another line than the best, or a bound, which the search had yet to make a score.
@@ -47,7 +47,7 @@ class EngineSpec:
         return [path for path in paths if path.suffix in NETWORK_SUFFIXES and path.is_file()]
 
 
-class Info(NamedTuple):
+class SearchInfo(NamedTuple):
     """A report on the main line. The score is the mover's, and one of `cp` and `mate` is None."""
 
     cp: int | None
@@ -63,13 +63,13 @@ class Info(NamedTuple):
         return len(self.line.partition(b" pv ")[2].split())
 
 
-class Reply(NamedTuple):
+class SearchReply(NamedTuple):
     """A search's move, and all that the engine said up to and with `bestmove`."""
 
     move: str
     text: bytes
 
-    def infos(self) -> Iterator[Info]:
+    def infos(self) -> Iterator[SearchInfo]:
         """The reports that have an exact score, last first."""
         end = len(self.text)
         while (start := self.text.rfind(b"\ninfo", 0, end)) >= 0:
@@ -77,16 +77,20 @@ class Reply(NamedTuple):
             score = SCORE.search(line)
             if score and not NOT_THE_SCORE.search(line):
                 value = int(score[2])
-                yield Info(value, None, line) if score[1] == b"cp" else Info(None, value, line)
+                yield (
+                    SearchInfo(value, None, line)
+                    if score[1] == b"cp"
+                    else SearchInfo(None, value, line)
+                )
 
 
-class Driver:
+class EngineDriver:
     """A running engine. `prepare` comes first; after an EngineError, only `close` is left."""
 
     def __init__(self, spec: EngineSpec) -> None:
         self.name = Path(spec.command[0]).stem
-        self._spec, self._child = spec, Child(spec.command)
-        self._options: dict[str, Declared] = {}
+        self._spec, self._child = spec, ChildProcess(spec.command)
+        self._options: dict[str, DeclaredOption] = {}
         self._chess960 = False
 
     def prepare(self, defaults: Mapping[str, str] | None = None) -> None:
@@ -106,11 +110,11 @@ class Driver:
             self._chess960 = chess960
         self._child.ask(f"{request}ucinewgame\nisready\n", b"readyok", seconds)
 
-    def search(self, position: str, limits: str, seconds: float) -> Reply:
+    def search(self, position: str, limits: str, seconds: float) -> SearchReply:
         """Send `position` and `go` with these arguments, and wait `seconds` at most."""
         answer = self._child.ask(f"position {position}\ngo {limits}\n", b"bestmove", seconds)
         words = answer[answer.rfind(b"\n") :].split()
-        return Reply(words[1].decode(errors="replace") if len(words) > 1 else "", answer)
+        return SearchReply(words[1].decode(errors="replace") if len(words) > 1 else "", answer)
 
     def kill(self) -> None:
         """Make the call in progress, on any thread, raise EngineError."""
@@ -129,8 +133,8 @@ class Driver:
         )
         answer = self._child.ask(f"{request}isready\n", b"readyok", READY_SECONDS)
         # Batchmate plays on with another network if it cannot load the one named.
-        if complaint := COMPLAINT.search(answer.decode(errors="replace")):
-            raise OptionError(f"{self.name} cannot be set up as asked: {complaint[1]}")
+        if notice := ERROR_NOTICE.search(answer.decode(errors="replace")):
+            raise OptionError(f"{self.name} cannot be set up as asked: {notice[1]}")
 
     def _spell(self, name: str, value: str) -> str:
         if name.lower() not in self._options:
@@ -141,7 +145,7 @@ class Driver:
 
 def batchmate_build(spec: EngineSpec) -> str | None:
     """None for another engine. Batchmate's program file stays the same when it is rebuilt."""
-    with closing(Child(spec.command)) as child:
+    with closing(ChildProcess(spec.command)) as child:
         if b"\nid name Batchmate" not in child.ask("uci\n", b"uciok", START_SECONDS):
             return None
         answer = child.ask("debug on\nuci\n", b"uciok", START_SECONDS)

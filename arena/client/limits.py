@@ -32,7 +32,7 @@ class TimeControl:
 
 
 @dataclass(frozen=True)
-class Limit:
+class MoveLimit:
     """Any of these together; the engine stops at the first that it reaches."""
 
     tc: TimeControl | None = None

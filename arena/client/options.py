@@ -10,7 +10,7 @@ DECLARATION = re.compile(r"^option\s+name\s+(.*?)\s+type\s+(\w+)(.*)", re.MULTIL
 NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?"
 
 
-class Declared(NamedTuple):
+class DeclaredOption(NamedTuple):
     name: str
     kind: str
     details: str
@@ -35,6 +35,6 @@ class Declared(NamedTuple):
         return ["true", "false"] if self.kind == "check" else []
 
 
-def declared_options(greeting: str) -> dict[str, Declared]:
+def declared_options(greeting: str) -> dict[str, DeclaredOption]:
     """By their names in lower case."""
-    return {found[0].lower(): Declared(*found) for found in DECLARATION.findall(greeting)}
+    return {found[0].lower(): DeclaredOption(*found) for found in DECLARATION.findall(greeting)}

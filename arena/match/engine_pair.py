@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from batchmate.arena.client.child import EngineError
-from batchmate.arena.client.driver import Driver, EngineSpec
-from batchmate.arena.client.limits import Limit
+from batchmate.arena.client.driver import EngineDriver, EngineSpec
+from batchmate.arena.client.limits import MoveLimit
 from batchmate.arena.match.game_record import write_game
-from batchmate.arena.match.referee import Outcome, Referee, Rules, Seat
+from batchmate.arena.match.referee import MatchRules, Outcome, Referee, RunningPlayer
 from batchmate.arena.match.standing import Pair
 from batchmate.arena.openings import Opening
 from batchmate.common.errors import JobError
@@ -17,27 +17,29 @@ MAX_RESTARTS_IN_A_ROW = 5
 
 
 @dataclass(frozen=True)
-class Player:
+class PlayerSpec:
     engine: EngineSpec
-    limit: Limit
+    limit: MoveLimit
     name: str | None = None  # by default, what the engine calls itself
 
 
-class Table:
+class EnginePair:
     """One thread plays here; another may `abandon` it."""
 
-    def __init__(self, players: Sequence[Player], rules: Rules, *, with_pgn: bool) -> None:
+    def __init__(self, players: Sequence[PlayerSpec], rules: MatchRules, *, with_pgn: bool) -> None:
         self.players, self.rules, self.with_pgn = players, rules, with_pgn
-        self._drivers: dict[int, Driver] = {}
+        self._drivers: dict[int, EngineDriver] = {}
         self._failures = [0, 0]
         self._abandoned = threading.Event()
 
     def play_pair(self, number: int, opening: Opening) -> Pair:
         half_points, faults, pgn = [], [], ""
         for order in ((0, 1), (1, 0)):
-            seats = [Seat(self._driver(engine), self.players[engine].limit) for engine in order]
+            players = [
+                RunningPlayer(self._driver(engine), self.players[engine].limit) for engine in order
+            ]
             names = self._names()
-            referee = Referee(seats, opening, self.rules)
+            referee = Referee(players, opening, self.rules)
             outcome = referee.play()
             self._replace_broken(order, outcome)
             half_points.append(1 if outcome.winner is None else 2 * (order[outcome.winner] == 0))
@@ -58,10 +60,10 @@ class Table:
         for driver in self._drivers.values():
             driver.close()
 
-    def _driver(self, engine: int) -> Driver:
+    def _driver(self, engine: int) -> EngineDriver:
         if engine not in self._drivers:
             self._check_wanted()
-            self._drivers[engine] = Driver(self.players[engine].engine)
+            self._drivers[engine] = EngineDriver(self.players[engine].engine)
             self._check_wanted()  # `abandon` may have looked before this one was there.
             self._drivers[engine].prepare()
         return self._drivers[engine]

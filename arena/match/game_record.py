@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import chess
 
-from batchmate.arena.match.referee import BLACK, WHITE, Outcome, Referee, Turn
+from batchmate.arena.match.referee import BLACK, WHITE, Outcome, PlayedMove, Referee
 from batchmate.board.formats.pgn_writer import RESULTS, played_game, score_comment
 
 WHITE_RESULTS = {WHITE: 1, BLACK: -1, None: 0}
@@ -22,7 +22,7 @@ def write_game(referee: Referee, outcome: Outcome, names: Sequence[str], round_n
         chess.Board(opening.fen, chess960=opening.chess960),
         make_tags(referee, outcome, names, round_name),
         opening.moves,
-        [(turn.move, describe(turn)) for turn in referee.turns],
+        [(played.move, describe(played)) for played in referee.moves],
         outcome.reason,
     )
 
@@ -40,17 +40,17 @@ def make_tags(
         "Result": RESULTS[WHITE_RESULTS[outcome.winner]],
         "Termination": TERMINATIONS[outcome.fault] if outcome.fault else usual,
     }
-    white, black = (str(seat.limit.tc or "-") for seat in referee.seats)
+    white, black = (str(player.limit.tc or "-") for player in referee.players)
     if white == black:
         return tags | {"TimeControl": white}
     return tags | {"WhiteTimeControl": white, "BlackTimeControl": black}
 
 
-def describe(turn: Turn) -> str:
+def describe(played: PlayedMove) -> str:
     """Such as `+0.35/12 0.104s`: the mover's score, depth and time."""
-    spent = f"{turn.seconds:.3f}s"
-    if turn.info is None:
+    spent = f"{played.seconds:.3f}s"
+    if played.info is None:
         return spent
-    mate = turn.info.mate
+    mate = played.info.mate
     plies = None if mate is None else 2 * mate - (mate > 0)
-    return f"{score_comment(turn.info.cp or 0, plies, turn.info.depth)} {spent}"
+    return f"{score_comment(played.info.cp or 0, plies, played.info.depth)} {spent}"

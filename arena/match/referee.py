@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import chess
 
 from batchmate.arena.client.child import EngineError, EngineTimeoutError
-from batchmate.arena.client.driver import Driver, Info
-from batchmate.arena.client.limits import Clock, Limit, clock_words
+from batchmate.arena.client.driver import EngineDriver, SearchInfo
+from batchmate.arena.client.limits import Clock, MoveLimit, clock_words
 from batchmate.arena.openings import Opening
 from batchmate.board.game import START_FEN
 from batchmate.common.errors import PositionError
@@ -25,7 +25,7 @@ Fault = Literal["time loss", "illegal move", "crash"]
 
 
 @dataclass(frozen=True)
-class Rules:
+class MatchRules:
     resign_score: int | None = None  # centipawns that both engines see for RESIGN_PLIES
     draw_score: int | None = None  # centipawns that neither passes for DRAW_PLIES
     max_moves: int | None = None  # after the opening; then the game is drawn
@@ -33,14 +33,14 @@ class Rules:
     timeout: float = 120.0  # seconds after which a search without a clock counts as hung
 
 
-class Seat(NamedTuple):
-    driver: Driver
-    limit: Limit
+class RunningPlayer(NamedTuple):
+    driver: EngineDriver
+    limit: MoveLimit
 
 
-class Turn(NamedTuple):
+class PlayedMove(NamedTuple):
     move: str
-    info: Info | None
+    info: SearchInfo | None
     seconds: float
 
 
@@ -54,40 +54,42 @@ class Outcome(NamedTuple):
 
 
 class Referee:
-    def __init__(self, seats: Sequence[Seat], opening: Opening, rules: Rules) -> None:
-        """White's seat comes first."""
-        self.seats, self.opening, self.rules = seats, opening, rules
+    def __init__(
+        self, players: Sequence[RunningPlayer], opening: Opening, rules: MatchRules
+    ) -> None:
+        """White comes first."""
+        self.players, self.opening, self.rules = players, opening, rules
         self.game = opening.game()
-        self.turns: list[Turn] = []
-        self._clocks = [Clock(seat.limit.tc) if seat.limit.tc else None for seat in seats]
-        self._search_words = [seat.limit.search_words() for seat in seats]
+        self.moves: list[PlayedMove] = []
+        self._clocks = [Clock(player.limit.tc) if player.limit.tc else None for player in players]
+        self._search_words = [player.limit.search_words() for player in players]
         start = "startpos" if opening.fen == START_FEN else f"fen {opening.fen}"
         self._position = " ".join([start, "moves", *opening.moves])
 
     def play(self) -> Outcome:
-        for side, seat in enumerate(self.seats):
+        for side, player in enumerate(self.players):
             try:
-                seat.driver.new_game(chess960=self.opening.chess960, seconds=self.rules.timeout)
+                player.driver.new_game(chess960=self.opening.chess960, seconds=self.rules.timeout)
             except EngineError as error:
                 return forfeit(side, "crash", str(error), broken=True)
         while True:
-            if outcome := self._ending() or self._adjudication() or self._take_turn():
+            if outcome := self._ending() or self._adjudication() or self._play_move():
                 return outcome
 
     @property
     def _mover(self) -> int:
         return WHITE if self.game.white_to_move else BLACK
 
-    def _take_turn(self) -> Outcome | None:
+    def _play_move(self) -> Outcome | None:
         side = self._mover
-        seat, clock = self.seats[side], self._clocks[side]
+        player, clock = self.players[side], self._clocks[side]
         position, limits = self._position.removesuffix(" moves"), self._limits(side)
         allowed = clock.remaining + self.rules.time_margin if clock else None
-        patience = self.rules.timeout + (seat.limit.movetime or 0) / 1000
+        timeout = self.rules.timeout + (player.limit.movetime or 0) / 1000
         began = time.perf_counter()
         try:
-            reply = seat.driver.search(
-                position, limits, patience if allowed is None else allowed + LATE_SECONDS
+            reply = player.driver.search(
+                position, limits, timeout if allowed is None else allowed + LATE_SECONDS
             )
         except EngineError as error:
             if clock and isinstance(error, EngineTimeoutError):
@@ -102,7 +104,7 @@ class Referee:
             return forfeit(side, "illegal move", repr(reply.move[:20]))
         self.game.push(move)
         self._position += f" {move}"
-        self.turns.append(Turn(move, next(reply.infos(), None), seconds))
+        self.moves.append(PlayedMove(move, next(reply.infos(), None), seconds))
         if clock:
             clock.spend(seconds)
         return None
@@ -137,21 +139,21 @@ class Referee:
             scores = self._last_scores(DRAW_PLIES)
             if scores and max(map(abs, scores)) <= rules.draw_score:
                 return Outcome(None, "both engines see a draw", adjudicated=True)
-        if rules.max_moves and len(self.turns) >= 2 * rules.max_moves:
+        if rules.max_moves and len(self.moves) >= 2 * rules.max_moves:
             return Outcome(None, "move limit", adjudicated=True)
         return None
 
     def _last_scores(self, plies: int) -> list[int]:
         """As the side now to move sees them; empty unless each of those plies has one."""
         scores = [
-            centipawns(turn.info) * (1 if back % 2 else -1)
-            for back, turn in enumerate(reversed(self.turns[-plies:]))
-            if turn.info
+            centipawns(played.info) * (1 if back % 2 else -1)
+            for back, played in enumerate(reversed(self.moves[-plies:]))
+            if played.info
         ]
         return scores if len(scores) == plies else []
 
 
-def centipawns(info: Info) -> int:
+def centipawns(info: SearchInfo) -> int:
     if info.mate is None:
         return info.cp or 0
     return MATE_CENTIPAWNS if info.mate > 0 else -MATE_CENTIPAWNS

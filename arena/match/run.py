@@ -9,12 +9,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from batchmate.arena.client.driver import batchmate_build
-from batchmate.arena.match.engine_pair import Player, Table
+from batchmate.arena.match.engine_pair import EnginePair, PlayerSpec
 from batchmate.arena.match.journal import Journal
-from batchmate.arena.match.referee import Rules
+from batchmate.arena.match.referee import MatchRules
 from batchmate.arena.match.standing import Pair, Standing
 from batchmate.arena.match.statistics import Sprt
-from batchmate.arena.openings import Opening, OpeningPlan
+from batchmate.arena.openings import Opening, OpeningSettings
 from batchmate.common.errors import OptionError
 from batchmate.common.job import file_job
 
@@ -23,11 +23,11 @@ Progress = Callable[[Standing], None]
 
 @dataclass(frozen=True)
 class Match:
-    first: Player
-    second: Player
+    first: PlayerSpec
+    second: PlayerSpec
     games: int = 100  # at most, with an SPRT
-    openings: OpeningPlan = field(default_factory=OpeningPlan)
-    rules: Rules = field(default_factory=Rules)
+    openings: OpeningSettings = field(default_factory=OpeningSettings)
+    rules: MatchRules = field(default_factory=MatchRules)
     sprt: Sprt | None = None
     concurrency: int = 1
 
@@ -98,21 +98,21 @@ def play_the_rest(
 
 
 def play_pairs(
-    match: Match, fixtures: Iterator[tuple[int, Opening]], *, with_pgn: bool
+    match: Match, openings: Iterator[tuple[int, Opening]], *, with_pgn: bool
 ) -> Generator[Pair, None, None]:
     """Yield pairs as they finish. Closing the generator abandons those in progress."""
     results: queue.SimpleQueue[Pair | BaseException | None] = queue.SimpleQueue()
     lock = threading.Lock()
 
-    def next_fixture() -> tuple[int, Opening] | None:
+    def next_opening() -> tuple[int, Opening] | None:
         with lock:
-            return next(fixtures, None)
+            return next(openings, None)
 
-    def serve(table: Table) -> None:
+    def play_on(engines: EnginePair) -> None:
         try:
-            with contextlib.closing(table):
-                for number, opening in iter(next_fixture, None):
-                    results.put(table.play_pair(number, opening))
+            with contextlib.closing(engines):
+                for number, opening in iter(next_opening, None):
+                    results.put(engines.play_pair(number, opening))
             results.put(None)
         except BaseException as error:
             results.put(error)
@@ -124,11 +124,11 @@ def play_pairs(
 
     with contextlib.ExitStack() as stack:
         for _ in range(match.concurrency):
-            table = Table((match.first, match.second), match.rules, with_pgn=with_pgn)
-            thread = threading.Thread(target=serve, args=(table,), daemon=True)
+            engines = EnginePair((match.first, match.second), match.rules, with_pgn=with_pgn)
+            thread = threading.Thread(target=play_on, args=(engines,), daemon=True)
             thread.start()
             stack.callback(thread.join)
-            stack.callback(table.abandon)
+            stack.callback(engines.abandon)
         for _ in range(match.concurrency):
             for result in iter(next_result, None):
                 if isinstance(result, BaseException):

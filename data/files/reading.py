@@ -8,7 +8,7 @@ from typing import NamedTuple
 from batchmate.data.binpack.chunks import MAGIC, Chunk, OnDamage
 from batchmate.data.binpack.framing import binpack_chunks
 from batchmate.data.files.side import side_path
-from batchmate.data.files.side_reader import described_chunks
+from batchmate.data.files.side_reader import chunks_by_side_file
 from batchmate.data.files.source import Source
 from batchmate.data.formats.extensions import format_of, is_seekable
 from batchmate.data.formats.parsing import parsed_chunks
@@ -73,7 +73,7 @@ def _chunks(source: Source) -> Iterator[Chunk]:
 
         yield from pgn_chunks(source)
     elif side_path(source.path).exists():
-        yield from described_chunks(source)
+        yield from chunks_by_side_file(source)
     elif name_says == ".binpack":
         yield from binpack_chunks(source)
     else:

@@ -13,7 +13,7 @@ from batchmate.data.files.source import Source
 from batchmate.data.formats.extensions import entry_format, extension
 
 
-def described_chunks(source: Source) -> Iterator[Chunk]:
+def chunks_by_side_file(source: Source) -> Iterator[Chunk]:
     return iter(partial(_next_chunk, source, _lines_ahead(source)), None)
 
 

@@ -6,7 +6,7 @@ from batchmate.common.errors import DataError
 from batchmate.data.files.streams import is_compressed
 from batchmate.data.formats.entry_format import EntryFormat
 from batchmate.data.formats.plain import Plain
-from batchmate.data.formats.stockfish_bin import Legacy
+from batchmate.data.formats.stockfish_bin import StockfishBin
 
 WRITABLE = (".binpack", ".plain", ".bin")
 READABLE = (*WRITABLE, ".pgn")
@@ -27,7 +27,7 @@ def format_of(path: Path, formats: tuple[str, ...] = READABLE) -> str:
 
 def entry_format(path: Path) -> EntryFormat:
     """For a `.plain` or `.bin` file."""
-    return Plain() if extension(path) == ".plain" else Legacy()
+    return Plain() if extension(path) == ".plain" else StockfishBin()
 
 
 def is_seekable(path: Path) -> bool:

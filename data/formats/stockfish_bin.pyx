@@ -105,7 +105,7 @@ cdef void put_position(Bits* bits, const Entry* entry) noexcept nogil:
     put(bits, position.rule50 >> 6, 1)
 
 
-cdef class Legacy(EntryFormat):
+cdef class StockfishBin(EntryFormat):
     cdef Py_ssize_t read_entry(self, const char* data, Py_ssize_t size, Entry* entry,
                                const char** fault) noexcept nogil:
         cdef Bits bits = Bits(<uint8_t*>data, 0)

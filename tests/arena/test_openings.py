@@ -1,7 +1,7 @@
 import chess
 import pytest
 
-from batchmate.arena.openings import OpeningPlan, read_openings
+from batchmate.arena.openings import OpeningSettings, read_openings
 from batchmate.common.errors import DataError
 
 FEN = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq -"
@@ -80,7 +80,7 @@ def test_a_bad_book_is_named(tmp_path, name, text, message):
 
 def test_invented_openings_are_seeded_and_varied():
     def invent(seed):
-        return list(map(OpeningPlan(seed=seed).load(), range(30)))
+        return list(map(OpeningSettings(seed=seed).load(), range(30)))
 
     assert invent(0) == invent(0) != invent(1)
     assert len(set(invent(0))) == 30

@@ -27,7 +27,7 @@ from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.side import side_path
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.plain import Plain
-from batchmate.data.formats.stockfish_bin import Legacy
+from batchmate.data.formats.stockfish_bin import StockfishBin
 from tests.data.helpers import entries_of
 
 FENS = (
@@ -93,7 +93,7 @@ def check_entries(rng, payload):
     again = Chunk(b"".join(encoder.finish()))
     assert list(Decoder(again)) == entries
     Plain().render(Decoder(again))
-    Legacy().render(Decoder(again))
+    StockfishBin().render(Decoder(again))
 
 
 def fuzz_binpack(rng, folder):
@@ -101,7 +101,7 @@ def fuzz_binpack(rng, folder):
 
 
 def fuzz_entries(rng, folder):
-    entry_format, encoder = rng.choice((Plain, Legacy))(), Encoder()
+    entry_format, encoder = rng.choice((Plain, StockfishBin))(), Encoder()
     sound = entry_format.render(Decoder(sound_chunk(rng.randrange(300))))
     entry_format.parse(exact(mutate(rng, sound)), encoder)
     for payload in encoder.finish():

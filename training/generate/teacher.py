@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from batchmate.arena.client.child import EngineError
-from batchmate.arena.client.driver import Driver, EngineSpec, Info, Reply
+from batchmate.arena.client.driver import EngineDriver, EngineSpec, SearchInfo, SearchReply
 from batchmate.board.game import Game
 from batchmate.common.errors import PositionError
 from batchmate.data.binpack.chunks import MATE_SCORE
@@ -54,7 +54,7 @@ class Teacher(Protocol):
         """Return the best-looking of `moves`."""
 
 
-class UciTeacher(Driver):
+class UciTeacher(EngineDriver):
     def __init__(self, spec: EngineSpec, effort: Effort, seconds: float) -> None:
         super().__init__(spec)
         self.effort, self.seconds = effort, seconds
@@ -79,7 +79,7 @@ class UciTeacher(Driver):
         move = self.search(f"fen {game.fen()}", limits, self.seconds).move
         return move if move in moves else moves[0]
 
-    def _score(self, reply: Reply) -> int:
+    def _score(self, reply: SearchReply) -> int:
         infos = reply.infos()
         last = next(infos, None)
         if last is None:
@@ -93,7 +93,7 @@ class UciTeacher(Driver):
         return binpack_score(last)
 
 
-def binpack_score(info: Info) -> int:
+def binpack_score(info: SearchInfo) -> int:
     if info.mate is None:
         return max(-MAX_CENTIPAWNS, min(info.cp or 0, MAX_CENTIPAWNS))
     if info.mate > 0:

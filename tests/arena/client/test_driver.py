@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from batchmate.arena.client import reaper
-from batchmate.arena.client.child import Child, EngineError, EngineTimeoutError
-from batchmate.arena.client.driver import Driver, EngineSpec, Reply
+from batchmate.arena.client.child import ChildProcess, EngineError, EngineTimeoutError
+from batchmate.arena.client.driver import EngineDriver, EngineSpec, SearchReply
 from batchmate.arena.client.options import declared_options
 from batchmate.common.errors import OptionError
 from tests.conftest import BATCHMATE
@@ -21,12 +21,12 @@ def test_only_the_main_line_gives_a_score():
         b"\ninfo depth 5 multipv 10 score cp 7 pv a2a3\r"
         b"\ninfo string score cp 99\r\ninfo nodes 5\r\nbestmove d2d4\r"
     )
-    found = [(i.cp, i.mate, i.depth, i.pv_length) for i in Reply("d2d4", text).infos()]
+    found = [(i.cp, i.mate, i.depth, i.pv_length) for i in SearchReply("d2d4", text).infos()]
     assert found == [(None, -3, 5, 1), (-12, None, 4, 2)]
 
 
 def test_stockfish_finds_a_mate(stockfish):
-    with closing(Driver(EngineSpec.parse(stockfish, ["hash = 1"]))) as driver:
+    with closing(EngineDriver(EngineSpec.parse(stockfish, ["hash = 1"]))) as driver:
         driver.prepare({"No Such Option": "1"})
         reply = driver.search("fen 7k/8/6K1/8/8/8/8/R7 w - - 0 1", "depth 3", 60)
     assert driver.name.startswith("Stockfish")
@@ -44,7 +44,7 @@ def test_stockfish_finds_a_mate(stockfish):
 def test_failures_are_named(options, error, message):
     seconds = 0.1 if error is EngineTimeoutError else 60
     with (
-        closing(Driver(EngineSpec(FAULTY, options))) as driver,
+        closing(EngineDriver(EngineSpec(FAULTY, options))) as driver,
         pytest.raises(error, match=message),
     ):
         driver.prepare()
@@ -53,7 +53,7 @@ def test_failures_are_named(options, error, message):
 
 def test_a_hung_engine_is_ended_even_if_killing_its_group_fails(monkeypatch):
     monkeypatch.setattr(reaper, "kill_group", lambda leader: None)
-    hung = Child([sys.executable, "-c", "import time; time.sleep(600)"])
+    hung = ChildProcess([sys.executable, "-c", "import time; time.sleep(600)"])
     with closing(hung), pytest.raises(EngineTimeoutError):
         hung.ask("", b"never", 0.1)
 
@@ -62,7 +62,7 @@ def test_killing_a_tree_reaches_the_engine_behind_a_launcher(monkeypatch):
     monkeypatch.setattr(reaper, "kill_group", reaper.kill_tree)
     engine = "import os, time; print('pid', os.getpid(), flush=True); time.sleep(600)"
     launcher = f"import subprocess, sys; subprocess.call([sys.executable, '-c', {engine!r}])"
-    with closing(Child([sys.executable, "-c", launcher])) as child:
+    with closing(ChildProcess([sys.executable, "-c", launcher])) as child:
         assert psutil.pid_exists(int(child.ask("", b"pid", 60).split()[1]))
         with pytest.raises(EngineTimeoutError):  # The pipe closes only once both are dead.
             child.ask("", b"never", 0.1)
@@ -70,7 +70,7 @@ def test_killing_a_tree_reaches_the_engine_behind_a_launcher(monkeypatch):
 
 def test_a_flood_on_both_pipes_does_not_hide_the_answer():
     flood = "import sys; t = 'noise\\n' * 10**6; sys.stderr.write(t); print(t + 'done 7'); input()"
-    with closing(Child([sys.executable, "-u", "-c", flood])) as child:
+    with closing(ChildProcess([sys.executable, "-u", "-c", flood])) as child:
         assert child.ask("", b"done", 60).rstrip().endswith(b"\ndone 7")
 
 
@@ -108,7 +108,7 @@ def test_values_are_spelled_as_the_engine_declares_them():
 
 def test_a_value_that_stockfish_would_ignore_is_refused(stockfish):
     with (
-        closing(Driver(EngineSpec.parse(stockfish, ["UCI_Elo=1000"]))) as driver,
+        closing(EngineDriver(EngineSpec.parse(stockfish, ["UCI_Elo=1000"]))) as driver,
         pytest.raises(OptionError, match=r"UCI_Elo is a number from 13\d\d to"),
     ):
         driver.prepare()
@@ -124,7 +124,7 @@ def test_a_value_that_stockfish_would_ignore_is_refused(stockfish):
 )
 def test_batchmate_never_plays_with_other_settings_than_those_asked(arguments, options, message):
     with (
-        closing(Driver(EngineSpec((*BATCHMATE, *arguments), options))) as driver,
+        closing(EngineDriver(EngineSpec((*BATCHMATE, *arguments), options))) as driver,
         pytest.raises(OptionError, match=message),
     ):
         driver.prepare()

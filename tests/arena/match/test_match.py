@@ -6,12 +6,12 @@ import chess.pgn
 import pytest
 
 from batchmate.arena.client.driver import EngineSpec
-from batchmate.arena.client.limits import Limit, TimeControl
-from batchmate.arena.match.engine_pair import Player
-from batchmate.arena.match.referee import Rules
+from batchmate.arena.client.limits import MoveLimit, TimeControl
+from batchmate.arena.match.engine_pair import PlayerSpec
+from batchmate.arena.match.referee import MatchRules
 from batchmate.arena.match.run import Match, play_match
 from batchmate.arena.match.statistics import Sprt
-from batchmate.arena.openings import OpeningPlan
+from batchmate.arena.openings import OpeningSettings
 from batchmate.common.errors import JobError, OptionError
 from tests.conftest import ROOT
 from tests.processes import (
@@ -28,7 +28,7 @@ QUICK = ("match", FAULTY_COMMAND, FAULTY_COMMAND, "--depth", 1, "--max-moves", 1
 
 
 def faulty(limit="depth=1", **options):
-    return Player(EngineSpec(FAULTY, options), Limit.parse(limit))
+    return PlayerSpec(EngineSpec(FAULTY, options), MoveLimit.parse(limit))
 
 
 def read_games(path):
@@ -79,7 +79,7 @@ def test_python_chess_agrees_with_every_result(cli, stockfish, tmp_path, chess96
     ],
 )
 def test_a_fault_loses_the_game_and_is_counted(tmp_path, fault, limit, key, termination):
-    match = Match(faulty(), faulty(limit, Fault=fault), games=2, rules=Rules(timeout=1))
+    match = Match(faulty(), faulty(limit, Fault=fault), games=2, rules=MatchRules(timeout=1))
     figures = play_match(match, tmp_path / "games.pgn").figures()
     assert (figures["wins"], figures[key]) == (2, [0, 2])
     games = read_games(tmp_path / "games.pgn")
@@ -89,7 +89,7 @@ def test_a_fault_loses_the_game_and_is_counted(tmp_path, fault, limit, key, term
 
 def test_running_out_of_time_against_a_bare_king_is_a_draw(tmp_path):
     (tmp_path / "book.epd").write_text("k7/8/8/8/8/8/8/4K2R w - -")
-    openings = OpeningPlan(tmp_path / "book.epd")
+    openings = OpeningSettings(tmp_path / "book.epd")
     standing = play_match(Match(faulty("tc=0.1", Fault="slow"), faulty(), 2, openings))
     assert (standing.draws, standing.losses) == (1, 1)
 
@@ -100,7 +100,7 @@ def test_an_engine_that_always_crashes_ends_the_match():
 
 
 def test_a_mistyped_option_does_not_bar_the_corrected_command(tmp_path):
-    pgn, rules = tmp_path / "games.pgn", Rules(max_moves=1)
+    pgn, rules = tmp_path / "games.pgn", MatchRules(max_moves=1)
     with pytest.raises(OptionError, match="no option"):
         play_match(Match(faulty(), faulty(Scor="cp 1"), games=2, rules=rules), pgn)
     assert play_match(Match(faulty(), faulty(Score="cp 1"), games=2, rules=rules), pgn).games == 2
@@ -119,8 +119,10 @@ speak_uci([])
 
 def test_a_rebuilt_batchmate_is_another_engine(tmp_path):
     model = shutil.copytree(ROOT / "model", tmp_path / "model")
-    batchmate = Player(EngineSpec((sys.executable, "-c", REBUILT, str(model))), Limit(nodes=1))
-    match = Match(batchmate, faulty(), games=2, rules=Rules(max_moves=1))
+    batchmate = PlayerSpec(
+        EngineSpec((sys.executable, "-c", REBUILT, str(model))), MoveLimit(nodes=1)
+    )
+    match = Match(batchmate, faulty(), games=2, rules=MatchRules(max_moves=1))
     for _ in range(2):
         assert play_match(match, tmp_path / "games.pgn").games == 2
     with (model / "default.onnx").open("ab") as network:
@@ -132,7 +134,7 @@ def test_a_rebuilt_batchmate_is_another_engine(tmp_path):
 def test_clocks_are_sent_as_they_stand(tmp_path):
     log = tmp_path / "log"
     first = faulty("tc=2/100+10,nodes=7", Log=str(log))
-    play_match(Match(first, faulty("tc=50"), games=2, rules=Rules(max_moves=3)))
+    play_match(Match(first, faulty("tc=50"), games=2, rules=MatchRules(max_moves=3)))
     sent = [line.split()[1:] for line in log.read_text().splitlines() if line.startswith("go")]
     first, second, third = (dict(zip(w[::2], map(int, w[1::2]), strict=True)) for w in sent[:3])
     assert first == {
@@ -157,7 +159,7 @@ def test_clocks_are_sent_as_they_stand(tmp_path):
     ],
 )
 def test_adjudication_needs_both_engines(tmp_path, scores, results, plies):
-    rules = Rules(resign_score=600, draw_score=10, max_moves=40)
+    rules = MatchRules(resign_score=600, draw_score=10, max_moves=40)
     match = Match(*(faulty(Score=score) for score in scores), games=2, rules=rules)
     standing = play_match(match, tmp_path / "games.pgn")
     assert (standing.wins, standing.draws, standing.losses) == results
@@ -166,8 +168,8 @@ def test_adjudication_needs_both_engines(tmp_path, scores, results, plies):
 
 def test_a_bound_is_neither_written_nor_adjudicated_on(shared, tmp_path):
     engine = EngineSpec((sys.executable, str(shared / "cases" / "10-bound-engine.py")))
-    players = Player(engine, Limit(depth=9)), faulty(Score="cp -700")
-    match = Match(*players, games=2, rules=Rules(resign_score=600, max_moves=5))
+    players = PlayerSpec(engine, MoveLimit(depth=9)), faulty(Score="cp -700")
+    match = Match(*players, games=2, rules=MatchRules(resign_score=600, max_moves=5))
     assert play_match(match, tmp_path / "games.pgn").draws == 2
     text = (tmp_path / "games.pgn").read_text()
     assert (text.count("+0.20/8"), text.count("M19")) == (10, 0)
@@ -214,7 +216,7 @@ def test_a_full_disk_keeps_the_finished_pairs(cli, tmp_path):
 
 
 def test_a_journal_of_version_1_is_counted(tmp_path):
-    match = Match(faulty(), faulty(), games=2, rules=Rules(max_moves=1))
+    match = Match(faulty(), faulty(), games=2, rules=MatchRules(max_moves=1))
     play_match(match, tmp_path / "games.pgn")
     shutil.copy(ROOT / "tests/fixtures/match-v1.jsonl", tmp_path / "games.pgn.job/pairs.jsonl")
     figures = play_match(match, tmp_path / "games.pgn").figures()
@@ -225,4 +227,4 @@ def test_time_controls_are_read():
     assert TimeControl.parse("40/1:30+.5") == TimeControl(90, 0.5, 40)
     for text in ("tc=0", "tc=fast", "tc=1+", "nodes=0", "nodes", "speed=1"):
         with pytest.raises(OptionError):
-            Limit.parse(text)
+            MoveLimit.parse(text)

@@ -7,7 +7,7 @@ import chess
 import chess.engine
 import pytest
 
-from batchmate.arena.client.driver import EngineSpec, Reply
+from batchmate.arena.client.driver import EngineSpec, SearchReply
 from batchmate.board.game import Game
 from batchmate.common.errors import JobError
 from batchmate.data.binpack.decoder import Decoder
@@ -113,7 +113,7 @@ def test_scores_are_near_those_of_a_deeper_search(labels, stockfish):
 def test_reports_become_binpack_scores(reports, score):
     text = "".join(f"\ninfo score {report}" for report in reports) + "\nbestmove e2e4"
     with closing(UciTeacher(EngineSpec(FAULTY), Effort(), 60)) as teacher:
-        teacher.search = lambda *request: Reply("e2e4", text.encode())
+        teacher.search = lambda *request: SearchReply("e2e4", text.encode())
         assert teacher.label(Game(), []).score == score
 
 
