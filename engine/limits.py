@@ -20,6 +20,7 @@ class Limits:
     mate: int | None = None
     analysis: bool = False  # the truth is wanted, so no book move and no temperature
     root_moves: tuple[str, ...] | None = None
+    runners_up: int = 0  # further moves to report, which get no more effort for it
 
     @property
     def is_bounded(self) -> bool:

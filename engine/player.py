@@ -3,7 +3,7 @@
 import os
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from batchmate.board.game import Game
@@ -18,6 +18,7 @@ from batchmate.engine.report import (
     MATED,
     STALEMATED,
     Report,
+    Variation,
     depth_for_playouts,
     playouts_for_depth,
     variation,
@@ -25,6 +26,7 @@ from batchmate.engine.report import (
 from batchmate.engine.resources import Equipment
 from batchmate.engine.search_run import STOP_GRACE, Thinking, moment
 from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
+from batchmate.search.results import Line
 
 # `go mate N` gives up at this depth plus N.
 MATE_SEARCH_DEPTH = 22
@@ -37,6 +39,9 @@ class Root:
     moves: list[str]
     verdicts: dict[str, Verdict]
     from_book: bool = False
+    narrowed: bool = False  # the book or the tables have left out moves that the client allows
+    lines: int = 1  # that get a fair look
+    runners_up: int = 0
 
 
 class Player:
@@ -78,6 +83,11 @@ class Player:
             return Report(variations=(MATED if game.in_check else STALEMATED,))
         limits, temperature = self._weaken(limits)
         root = self._choose_root(game, limits, control)
+        temperature = 0 if root.verdicts else temperature
+        # A move that is drawn by its visits must not have had any just to get a line.
+        ranked = 1 if temperature else self.options["MultiPV"]
+        runners_up = self.options["MultiPV"] - ranked + limits.runners_up
+        root = replace(root, lines=ranked, runners_up=runners_up)
         equipment = self.equipment
         if equipment is None:
             return Report(variations=(variation(emergency_line(game, root.moves), None),))
@@ -89,7 +99,7 @@ class Player:
             game,
             root.moves,
             playouts=1 if root.from_book else playout_limit(limits, equipment),
-            lines=min(self.options["MultiPV"], len(root.moves)),
+            lines=root.lines,
             mate=0 if limits.mate is None else 2 * min(max(limits.mate, 1), 1000) - 1,
             probe=tables.probe if tables else None,
             table_pieces=tables.most_pieces if tables else 0,
@@ -104,7 +114,7 @@ class Player:
         thinking.run(equipment.workers, report_progress)
         if thinking.error or equipment.workers.are_stalled():
             equipment.renew_sessions()
-        return self._report(equipment, root, thinking, 0 if root.verdicts else temperature)
+        return self._report(equipment, root, thinking, temperature)
 
     def _weaken(self, limits: Limits) -> tuple[Limits, float]:
         """The limits and the temperature that the options ask for."""
@@ -125,7 +135,7 @@ class Player:
         moves = self._allowed_moves(game, limits)
         analysing = limits.analysis or limits.mate is not None or self.options["MultiPV"] > 1
         if not analysing and (move := self._book_move(game, moves)):
-            return Root(game, [move], {}, from_book=True)
+            return Root(game, [move], {}, from_book=True, narrowed=len(moves) > 1)
         # A quick mate need not start with the quickest capture or pawn move.
         if self._tablebases and limits.mate is None:
             budget, wanted = self._budget(game, limits), self.options["MultiPV"]
@@ -138,7 +148,8 @@ class Player:
                 lambda: time.perf_counter() > moment(control, allowed, grace=STOP_GRACE / 2),
             )
             if verdicts:
-                return Root(game, best_moves(verdicts, wanted), verdicts)
+                best = best_moves(verdicts, wanted)
+                return Root(game, best, verdicts, narrowed=len(best) < len(moves))
         return Root(game, moves, {})
 
     def _allowed_moves(self, game: Game, limits: Limits) -> list[str]:
@@ -183,15 +194,13 @@ class Player:
         search, verdicts = equipment.search, root.verdicts
         lines = search.lines() or [emergency_line(root.game, root.moves)]
         if verdicts:
-            lines.sort(key=lambda line: verdicts[line.move].rank)
+            lines.sort(key=lambda line: (mate_rank(line.mate), verdicts[line.move].rank))
         if len(lines) > 1:
             chosen = sample_line(lines, temperature, self._random)
             lines.sort(key=lambda line: line is not chosen)
-        shown = [
-            variation(line, equipment.score_curve) for line in lines[: self.options["MultiPV"]]
-        ]
+        shown = variations(lines, root, equipment)
         return Report(
-            variations=tuple(verdicts[v.pv[0]].correct(v) if verdicts else v for v in shown),
+            variations=shown,
             lines=tuple(lines),
             depth=depth_for_playouts(search.playouts, equipment.parameters["depth_growth"]),
             seldepth=max(search.deepest, *(len(v.pv) for v in shown)),
@@ -202,6 +211,27 @@ class Player:
             tbhits=len(verdicts) + search.table_hits,
             error=thinking.error,
         )
+
+
+def mate_rank(plies: int) -> tuple[int, int]:
+    """Lower is better: quick wins, then all that is not proven, then slow losses."""
+    return (plies < 0) - (plies > 0), plies
+
+
+def variations(lines: Sequence[Line], root: Root, equipment: Equipment) -> tuple[Variation, ...]:
+    """The move to be played, then others in order of score. One with no score is left out."""
+    first, *others = lines
+    # The search for a quicker mate leaves no true value for the moves that do not mate.
+    wanted = root.lines + (0 if first.mate > 0 else root.runners_up)
+    others = [line for line in others if line.has_own_value or root.verdicts][: wanted - 1]
+    if not root.verdicts:
+        others.sort(key=lambda line: (mate_rank(line.mate), -line.q))
+    shown = [variation(line, equipment.score_curve) for line in (first, *others)]
+    if first.mate < 0 and root.narrowed:  # A move that was left out may hold, or last longer.
+        shown = [replace(found, mate=None) for found in shown]
+    if root.verdicts:
+        shown = [root.verdicts[found.pv[0]].correct(found) for found in shown]
+    return tuple(shown)
 
 
 def playout_limit(limits: Limits, equipment: Equipment) -> int | None:

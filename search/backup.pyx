@@ -11,14 +11,12 @@ from batchmate.search.gathering cimport (
     SETTLED,
     TABLED,
     WINNING,
-    Parameters,
     Step,
     is_tabled,
 )
 from batchmate.search.ring cimport address
 from batchmate.search.tree cimport (
     TABLE_DRAW,
-    Node,
     Record,
     best_child,
     cache_entry,
@@ -154,6 +152,12 @@ cdef inline bint prove(Node* node, int mate) noexcept nogil:
         return False
     node.mate, node.value, node.draw = mate, 1 if mate > 0 else -1, 0
     return True
+
+
+cdef void reassess(const Tree* tree, const Parameters* parameters, Node* node) noexcept nogil:
+    prove(node, mate_from_children(tree, node))
+    if not node.mate:
+        weigh_children(tree, node, parameters)
 
 
 cdef inline void add_playouts(Node* node, const Step* step) noexcept nogil:

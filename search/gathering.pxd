@@ -36,7 +36,9 @@ cdef struct Parameters:  # described in parameters.py
 cdef struct Task:
     Parameters parameters
     bint has_moves_left
+    int lines                    # how many of the root's moves are to be ranked by their values
     int horizon                  # in plies from the root; only mates within it count as settled
+    int64_t kept_visits          # the root's, from before this search
     int table_pieces             # the most that a tablebase holds, or 0 to do without them
     uint8_t excluded[MAX_MOVES]  # by the root's child
     float noise[MAX_MOVES]       # likewise; it makes up `noise_share` of the root's priors

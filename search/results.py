@@ -15,7 +15,12 @@ class Line:
     moves_left: float | None = None
     # Plies to a proven mate, negative if the mover is mated.
     mate: int = 0
+    drawn: bool = False  # by the rules, at once
 
     @property
     def move(self) -> str:
         return self.pv[0]
+
+    @property
+    def has_own_value(self) -> bool:
+        return bool(self.visits or self.mate or self.drawn)

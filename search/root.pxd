@@ -1,6 +1,6 @@
-"""What is special about the root: reuse, its priors, and what the moves there add up to."""
+"""What is special about the root: its priors, the order of its moves, and what they add up to."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 from batchmate.board.position cimport Move, Position
 from batchmate.search.gathering cimport Task
@@ -15,13 +15,17 @@ cdef struct Standing:
     int64_t lead        # the best move's visits over the next one's
     bint doubtful       # a rival with a fair share of the visits has a better value
 
-# Makes the child for `move` the root. If there is none, the root is a new node.
-cdef void advance_root(Tree* tree, Move move) noexcept nogil
-
 # Opens every move of an evaluated root, and judges those that end the game. `line` needs room for
 # one position past the root. Returns False, leaving a new root, if it has yet to be evaluated.
 cdef bint open_root(Tree* tree, Task* task, Position* line, int root_index, const Move* allowed,
                     int allowed_count) noexcept nogil
+
+# Writes the indices of the children that the task allows, best first, and returns how many. With
+# several lines wanted, those with about as many visits as the last line come in order of value.
+cdef int rank_moves(const Tree* tree, const Task* task, uint8_t* order) noexcept nogil
+
+# How many of the lines wanted have no value of their own yet.
+cdef int untried_lines(const Tree* tree, const Task* task) noexcept nogil
 
 cdef Standing standing(const Tree* tree, const Task* task) noexcept nogil
 

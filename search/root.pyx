@@ -5,7 +5,6 @@ from libc.string cimport memset
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.position cimport MAX_MOVES, play
 from batchmate.search.leaves cimport is_drawn
-from batchmate.search.ring cimport is_alive
 from batchmate.search.tree cimport (
     MAX_DEPTH,
     Record,
@@ -20,23 +19,15 @@ from batchmate.search.tree cimport (
 )
 
 
-cdef void advance_root(Tree* tree, Move move) noexcept nogil:
-    cdef int index
-    if is_alive(&tree.ring, tree.root.children):
-        for index in range(tree.root.opened):
-            if children_of(tree, &tree.root)[index].move == move:
-                tree.root = children_of(tree, &tree.root)[index]
-                return
-    memset(&tree.root, 0, sizeof(Node))
-
-
 cdef void name_root_moves(Tree* tree, const Task* task, const Position* position) noexcept nogil:
     cdef Node* children = children_of(tree, &tree.root)
     cdef const Record* record = record_of(tree, &tree.root)
     cdef Move moves[MAX_MOVES]
+    cdef bint tipped[MAX_MOVES]
     cdef int index, number = record.likeliest
     cdef float total = 0, temperature = task.parameters.root_temperature
     for index in range(legal_moves(position, moves)):
+        tipped[index] = children[index].prior == task.parameters.scout_prior
         children[index].move = moves[number]
         children[index].prior = powf(prior_of(tree, record, number), 1 / temperature)
         total += children[index].prior
@@ -44,6 +35,8 @@ cdef void name_root_moves(Tree* tree, const Task* task, const Position* position
     for index in range(record.count):
         children[index].prior /= total
         children[index].prior += task.noise_share * (task.noise[index] - children[index].prior)
+        if tipped[index]:
+            children[index].prior = max(children[index].prior, task.parameters.scout_prior)
 
 
 cdef void judge_move(Node* child, Position* line, int root_index) noexcept nogil:
@@ -78,6 +71,51 @@ cdef bint open_root(Tree* tree, Task* task, Position* line, int root_index, cons
         for other in range(allowed_count):
             task.excluded[index] &= allowed[other] != children[index].move
     return True
+
+
+cdef inline bint scores_higher(const Node* one, const Node* other, int64_t enough) noexcept nogil:
+    """A value counts once it rests on `enough` visits. Proofs are in their places already."""
+    if one.mate or other.mate or not (one.visits >= enough or one.drawn):
+        return False
+    return one.value > other.value or not (other.visits >= enough or other.drawn)
+
+
+cdef int rank_moves(const Tree* tree, const Task* task, uint8_t* order) noexcept nogil:
+    cdef const Node* children = children_of(tree, &tree.root)
+    cdef const Node* last
+    cdef int64_t enough, visits = 0
+    cdef int index, rank, place, count = 0
+    for index in range(tree.root.opened):
+        if not task.excluded[index]:
+            place = count
+            while place and is_better(&children[index], &children[order[place - 1]]):
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = index
+            count += 1
+            visits += children[index].visits
+    if task.lines == 1 or not visits:
+        return count
+    last = &children[order[task.lines - 1]]
+    enough = 1 if last.mate else max(last.visits // 2, 1)
+    for rank in range(1, count):
+        index, place = order[rank], rank
+        while place and scores_higher(&children[index], &children[order[place - 1]], enough):
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = index
+    return count
+
+
+cdef int untried_lines(const Tree* tree, const Task* task) noexcept nogil:
+    cdef const Node* child
+    cdef uint8_t order[MAX_MOVES]
+    cdef int rank, count = 0
+    rank_moves(tree, task, order)
+    for rank in range(task.lines):
+        child = &children_of(tree, &tree.root)[order[rank]]
+        count += not (child.visits or child.mate or child.drawn)
+    return count
 
 
 cdef Standing standing(const Tree* tree, const Task* task) noexcept nogil:

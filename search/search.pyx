@@ -10,7 +10,7 @@ from cpython.pythread cimport (
     PyThread_release_lock,
     PyThread_type_lock,
 )
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from batchmate.board.game cimport Game
@@ -21,7 +21,22 @@ from batchmate.nn.encoding.batch cimport Batch
 from batchmate.search.backup cimport back_up_steps, cancel_steps
 from batchmate.search.gathering cimport Gathering, Parameters, Step, Task
 from batchmate.search.leaves cimport examine_leaves, read_leaves
-from batchmate.search.root cimport Standing, advance_root, open_root, principal_variation, standing
+from batchmate.search.reuse cimport (
+    Reuse,
+    drop_lost_ancestors,
+    enter_root,
+    leave_root,
+    move_root,
+    start_afresh,
+)
+from batchmate.search.root cimport (
+    Standing,
+    open_root,
+    principal_variation,
+    rank_moves,
+    standing,
+    untried_lines,
+)
 from batchmate.search.scout cimport FINDINGS, Finding
 from batchmate.search.selection cimport select_leaves
 from batchmate.search.tree cimport (
@@ -33,7 +48,6 @@ from batchmate.search.tree cimport (
     Tree,
     children_of,
     clear_tree,
-    is_better,
     record_size,
     set_up_tree,
 )
@@ -91,6 +105,7 @@ cdef class Search:
 
     cdef Tree tree
     cdef Task task
+    cdef Reuse reuse
     cdef Finding findings[FINDINGS]
     cdef object memory, probe
     cdef dict workspaces
@@ -98,15 +113,15 @@ cdef class Search:
     cdef PyThread_type_lock mutex
 
     cdef Game game
+    cdef object question  # the moves and the lines that were asked for
     cdef bint chess960
     cdef Position line[HISTORY + 2]
     cdef int root_index
     cdef Move allowed[MAX_MOVES]
-    cdef int allowed_count, wins_wanted, mate_wanted
+    cdef int allowed_count, mate_wanted
     cdef int64_t playout_limit, give_up_at
     cdef uint64_t number
     cdef bint halted
-    cdef bint distorted  # values were cut off at a horizon, and only the proofs are of use
 
     cdef readonly int64_t playouts, reused_playouts, table_hits
     cdef readonly int deepest
@@ -137,54 +152,71 @@ cdef class Search:
 
     def start(self, Game game, moves=None, *, playouts=None, int lines=1, int mate=0, noise=None,
               float noise_share=0.25, probe=None, int table_pieces=0):
-        """Aim at `game`'s position, keeping the tree if it grew from that game.
+        """Aim at `game`'s position, keeping what the tree holds of that game.
 
-        Only `moves` are searched. The search is finished at `playouts`, reused ones included, or
-        once `lines` moves are proven to win, or one in `mate` plies. `noise` has a weight for each
-        legal move, in no particular order; they sum to 1, and are mixed into the root's priors.
+        Only `moves` are searched, and the best `lines` of them each get a fair look. The search is
+        finished at `playouts`, reused ones included, or once `lines` moves are proven to win, or
+        one in `mate` plies. `noise` has a weight for each legal move, in no particular order; they
+        sum to 1, and are mixed into the root's priors.
 
         `probe` is given FENs of `table_pieces` pieces or fewer, at most once a batch and on the
         worker's thread. For each it returns the mover's result, as 1, 0 or -1, or else None.
         """
         cdef Move allowed[MAX_MOVES]
-        cdef int index, count = legal_moves(game.current(), allowed)
-        cdef int shared = shared_length(self.game, game)
-        if noise is not None and len(noise) != count:
+        cdef int index, legal = legal_moves(game.current(), allowed), count = legal
+        cdef Game old = self.game
+        cdef int shared = shared_length(old, game)
+        if noise is not None and len(noise) != legal:
             raise ValueError("the noise needs one weight for each legal move")
         if moves is not None:
-            count = 0
-            for move in {game.parse(text) for text in moves}:
+            count, moves = 0, {game.parse(text) for text in moves}
+            for move in moves:
                 allowed[count] = move
                 count += 1
         if not count:
             raise ValueError("there is no move to search")
+        lines, table_pieces = min(max(lines, 1), count), table_pieces if probe else 0
+        question = moves if count < legal else None, lines
+        # Visits that were shared out with the tables' answers do not hold without, nor the reverse.
+        if table_pieces != self.task.table_pieces:
+            shared = 0
+        cdef bint goes_on = (self.has_move and shared == old.length == game.length
+                             and question == self.question)
+        # Below the root, the network never sees a position with a mate in one.
+        cdef bint lacks_priors = question != (None, 1) and game.mating_move() is not None
         self.halt()
-        if self.game is not None and game.chess960 != self.chess960:
+        if old is not None and game.chess960 != self.chess960:
             self.clear()
-        self.game = game = game.copy()
+            goes_on = False
         self.playout_limit = INT64_MAX if playouts is None else min(max(playouts, 1), INT64_MAX)
-        self.probe, self.task.table_pieces = probe, table_pieces if probe else 0
-        self.table_hits = 0
+        self.probe, self.table_hits = probe, 0
         self.task.noise_share = 0 if noise is None else noise_share
         for index, weight in enumerate(() if noise is None else noise):
             self.task.noise[index] = weight
+        self.game = game = game.copy()
+        self.question = question
         with nogil:
             self.lock()
             if not shared:
-                memset(&self.tree.root, 0, sizeof(Node))
-            for index in range(shared, game.length):
-                advance_root(&self.tree, game.line[index].last_move)
+                start_afresh(&self.tree, &self.reuse, game.length - 1)
+            elif not goes_on:
+                if self.has_move:
+                    leave_root(&self.tree, &self.task, &self.reuse)
+                move_root(&self.tree, &self.task, &self.reuse, old.line, shared - 1, game.line,
+                          game.length - 1)
+                if lacks_priors:
+                    memset(&self.tree.root, 0, sizeof(Node))
             self.root_index = min(game.length - 1, HISTORY)
             memcpy(self.line, game.current() - self.root_index,
                    (self.root_index + 1) * sizeof(Position))
             memcpy(self.allowed, allowed, count * sizeof(Move))
-            self.allowed_count, self.wins_wanted, self.mate_wanted = count, lines, mate
+            self.allowed_count, self.mate_wanted = count, mate
+            self.task.lines, self.task.table_pieces = lines, table_pieces
             self.chess960 = game.chess960
             self.begin()
             self.unlock()
 
     cdef void begin(self) noexcept nogil:
-        cdef Standing now
         self.number += 1
         self.halted = self.finished = False
         self.playouts = self.deepest = 0
@@ -193,19 +225,17 @@ cdef class Search:
         self.protect_batches()
         self.try_root()
         if self.has_move:
-            now = standing(&self.tree, &self.task)
-            if self.distorted and now.open_moves and now.wins < self.wins_wanted:
-                memset(&self.tree.root, 0, sizeof(Node))
-                self.has_move = False
-            else:
-                self.playouts = 1 + now.visits
-        self.distorted &= self.has_move
-        self.reused_playouts = self.playouts
+            self.playouts = 1 + standing(&self.tree, &self.task).visits
+        self.reused_playouts, self.task.kept_visits = self.playouts, self.tree.root.visits
         self.take_stock()
 
     cdef void try_root(self) noexcept nogil:
         self.has_move = open_root(&self.tree, &self.task, self.line, self.root_index,
                                   self.allowed, self.allowed_count)
+        if self.has_move:
+            enter_root(&self.tree, &self.task, &self.reuse)
+        else:
+            self.reuse.narrowed = False
 
     cdef void take_stock(self) noexcept nogil:
         """Decide whether the search is over, or should now look for a quicker mate."""
@@ -215,16 +245,19 @@ cdef class Search:
         now = standing(&self.tree, &self.task)
         if now.wins and now.quickest_mate <= self.mate_wanted:
             self.finished = True
-        elif not now.wins or self.wins_wanted > 1:
-            self.finished = not now.open_moves or now.wins >= self.wins_wanted
+        elif not now.wins or self.task.lines > 1:
+            self.finished = not now.open_moves or now.wins >= self.task.lines
         elif now.quickest_mate == 1:
             self.finished = True
         elif now.quickest_mate - 2 < self.task.horizon:
-            self.task.horizon, self.distorted = now.quickest_mate - 2, True
+            self.task.horizon = now.quickest_mate - 2
             self.give_up_at = (self.playouts + MATE_PATIENCE
                                + 2 * (self.playouts - self.reused_playouts))
         else:
             self.finished = not self.mate_wanted and self.playouts >= self.give_up_at
+        if self.task.lines > 1:  # A line needs a visit to have a score.
+            self.playout_limit = max(self.playout_limit,
+                                     self.playouts + untried_lines(&self.tree, &self.task))
         self.finished |= self.playouts >= self.playout_limit
 
     def halt(self):
@@ -243,6 +276,7 @@ cdef class Search:
         with nogil:
             self.lock()
             clear_tree(&self.tree)
+            start_afresh(&self.tree, &self.reuse, self.reuse.ply)
             self.has_move = False
             self.unlock()
 
@@ -260,6 +294,7 @@ cdef class Search:
         gathering.began_at, gathering.pending = self.tree.ring.head, True
         gathering.next_pending, self.pending = self.pending, gathering
         self.protect_batches()
+        drop_lost_ancestors(&self.tree, &self.reuse)
         if gathering.search_number != self.number:
             gathering.search_number, gathering.root_index = self.number, self.root_index
             memcpy(gathering.line, self.line, (self.root_index + 1) * sizeof(Position))
@@ -381,21 +416,14 @@ cdef class Search:
             self.unlock()
         return now.lead, now.doubtful
 
-    cdef int rank_moves(self, RootMove* moves) noexcept nogil:
-        cdef const Node* children = children_of(&self.tree, &self.tree.root)
-        cdef const Node* ranked[MAX_MOVES]
-        cdef int index, place, count = 0
-        for index in range(self.tree.root.opened):
-            if not self.task.excluded[index]:
-                place = count
-                while place and is_better(&children[index], ranked[place - 1]):
-                    ranked[place] = ranked[place - 1]
-                    place -= 1
-                ranked[place] = &children[index]
-                count += 1
-        for index in range(count):
-            moves[index].node = ranked[index][0]
-            moves[index].length = principal_variation(&self.tree, ranked[index], moves[index].pv)
+    cdef int copy_moves(self, RootMove* moves) noexcept nogil:
+        cdef const Node* child
+        cdef uint8_t order[MAX_MOVES]
+        cdef int rank, count = rank_moves(&self.tree, &self.task, order)
+        for rank in range(count):
+            child = &children_of(&self.tree, &self.tree.root)[order[rank]]
+            moves[rank].node = child[0]
+            moves[rank].length = principal_variation(&self.tree, child, moves[rank].pv)
         return count
 
     def lines(self):
@@ -406,7 +434,7 @@ cdef class Search:
         with nogil:
             self.lock()
             if self.has_move:
-                count, root = self.rank_moves(moves), self.tree.root
+                count, root = self.copy_moves(moves), self.tree.root
             self.unlock()
         try:
             return [self.describe(&moves[index], &root) for index in range(count)]
@@ -423,7 +451,7 @@ cdef class Search:
             q, draw = 1.0 if node.mate > 0 else -1.0, 0.0
         pv = tuple([move_text(move.pv[index], self.chess960) for index in range(move.length)])
         moves_left = node.moves_left if known and self.task.has_moves_left else None
-        return Line(pv, node.visits, node.prior, q, draw, moves_left, node.mate)
+        return Line(pv, node.visits, node.prior, q, draw, moves_left, node.mate, bool(node.drawn))
 
     @property
     def in_flight(self):
@@ -436,11 +464,10 @@ cdef class Search:
 
 
 cdef int shared_length(Game old, Game new):
-    """How many positions `old` has if `new` goes on from it, else 0."""
-    cdef int index
-    if old is None or old.length > new.length or old.line[0].rule50 != new.line[0].rule50:
+    """How many positions the games have in common, from their start."""
+    cdef int length = 0
+    if old is None or old.line[0].rule50 != new.line[0].rule50:
         return 0
-    for index in range(old.length):
-        if old.line[index].key != new.line[index].key:
-            return 0
-    return old.length
+    while length < min(old.length, new.length) and old.line[length].key == new.line[length].key:
+        length += 1
+    return length

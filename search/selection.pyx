@@ -1,5 +1,5 @@
 from libc.math cimport INFINITY, fabs, logf, sqrt
-from libc.stdint cimport int64_t, uint16_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t
 from libc.stdlib cimport abs
 from libc.string cimport memset
 
@@ -17,6 +17,7 @@ from batchmate.search.gathering cimport (
     Step,
     is_tabled,
 )
+from batchmate.search.root cimport rank_moves, standing
 from batchmate.search.tree cimport (
     MAX_IN_FLIGHT,
     UNASKED,
@@ -110,6 +111,56 @@ cdef inline int visits_while_best(const Candidate* best, double runner_up,
     return <int>min(max(best.bonus / (runner_up - best.value) - best.load + 1, 1), visits)
 
 
+cdef void level_lines(Descent* descent, double explore) noexcept nogil:
+    """Gives the root's best lines one value, that of the last, so that each gets a fair look.
+
+    The k-th then has 1/k of the first one's visits, whatever its prior, and one at once. The other
+    moves compete with the last line, which is the one that they would have to displace.
+    """
+    cdef const Node* children = children_of(descent.tree, &descent.tree.root)
+    cdef Candidate* candidates = descent.candidates
+    cdef const Node* child
+    cdef uint8_t order[MAX_MOVES]
+    cdef int rank, count = 0
+    cdef double value = INFINITY, weights = 0
+    rank_moves(descent.tree, descent.task, order)
+    for rank in range(descent.task.lines):
+        if not children[order[rank]].mate:
+            order[count] = order[rank]
+            value = min(value, candidates[order[count]].value)
+            count += 1
+            weights += 1.0 / count
+    for rank in range(count):
+        child = &children[order[rank]]
+        rate(&candidates[order[rank]], value, explore / (weights * (rank + 1)),
+             child.visits + child.in_flight)
+        if not (child.visits or child.in_flight or child.drawn):
+            candidates[order[rank]].score = INFINITY
+
+
+cdef void cut_forced_visits(Tree* tree, const Task* task) noexcept nogil:
+    """As in Wu, "Accelerating Self-Play Learning in Go", section 3.2."""
+    cdef Node* root = &tree.root
+    cdef Node* children = children_of(tree, root)
+    cdef Node* child
+    cdef uint8_t order[MAX_MOVES]
+    cdef int rank, count = rank_moves(tree, task, order)
+    cdef const Node* best = &children[order[0]]
+    cdef double explore = exploration(&task.parameters, standing(tree, task).visits)
+    cdef double score = best.value + explore * best.prior / (1 + best.visits)
+    cdef double draws = 0, earned
+    cdef int64_t visits = 0
+    for rank in range(count):
+        child = &children[order[rank]]
+        if rank and child.value < score:
+            earned = max(explore * child.prior / (score - child.value), 1)
+            child.visits = <int64_t>min(<double>child.visits, earned)
+        visits += child.visits
+        draws += child.visits * child.draw
+    if visits:
+        root.visits, root.draw = 1 + visits, draws / visits
+
+
 cdef int share_out(Descent* descent, Node* node, int depth, int visits,
                    uint16_t* shares) noexcept nogil:
     """Split `visits` by PUCT, and return how many children that involves."""
@@ -142,6 +193,8 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
             value = -INFINITY
         rate(&candidates[index], value, explore * child.prior, child.visits + child.in_flight)
         shares[index] = 0
+    if depth == 0 and task.lines > 1:
+        level_lines(descent, explore)
 
     while visits:
         # Of the unopened moves, only the likeliest can be best.
@@ -166,15 +219,18 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
     return opened
 
 
-cdef inline int scouting_due(const Parameters* parameters, const Node* node, int depth,
+cdef inline int scouting_due(const Task* task, const Node* node, int depth,
                              int visits) noexcept nogil:
-    """A node is scouted when its visits reach a power of four, and most of all near the root."""
-    cdef int64_t before = node.visits + node.in_flight
+    """A node is scouted when its visits reach a power of four, and most of all near the root.
+
+    A kept root counts from nothing, as it had only a deeper node's share of the effort.
+    """
+    cdef int64_t before = node.visits + node.in_flight - (0 if depth else task.kept_visits)
     cdef int64_t reached = <int64_t>1 << (highest_square(before + visits | 1) & ~1)
     cdef double positions
     if reached <= before:
         return 0
-    positions = reached * parameters.scout_effort / ((1 + depth) * (1 + depth))
+    positions = reached * task.parameters.scout_effort / ((1 + depth) * (1 + depth))
     return <int>min(positions, MOST_SCOUTED) if positions >= LEAST_SCOUTED else 0
 
 
@@ -229,7 +285,7 @@ cdef int visit(Descent* descent, Node* node, int parent, int child, int depth,
         if node.verdict == UNASKED and node.visits >= descent.task.parameters.probe_visits:
             step.probe_pieces = descent.task.table_pieces
         visits = visit_children(descent, node, index, depth, visits)
-        step.scouting = scouting_due(&descent.task.parameters, node, depth, visits)
+        step.scouting = scouting_due(descent.task, node, depth, visits)
     else:
         # Where the result is known, every visit counts. An evaluation serves just one.
         playouts = 0 if step.kind == COLLISION else visits

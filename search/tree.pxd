@@ -36,7 +36,7 @@ cdef enum Verdict:
 cdef struct Node:
     float value        # from -1 to 1; worked out afresh from `own` and its children's
     float own          # the value of those visits that its children do not account for
-    int64_t visits
+    int64_t visits     # from its parent; a former root's children may have more between them
     Link record        # none until evaluated
     Link children      # `opened` adjacent nodes, for the record's likeliest moves
     float prior
@@ -101,6 +101,13 @@ cdef inline Record* record_of(const Tree* tree, const Node* node) noexcept nogil
 
 cdef inline Node* children_of(const Tree* tree, const Node* node) noexcept nogil:
     return <Node*>address(&tree.ring, node.children)
+
+
+cdef inline void drop_children(Node* node) noexcept nogil:
+    """The node keeps what they found, as its own."""
+    if node.opened:
+        node.own = node.value
+    node.children = node.opened = 0
 
 
 cdef inline uint64_t* cache_entry(const Tree* tree, uint64_t key) noexcept nogil:

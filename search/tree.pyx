@@ -82,13 +82,6 @@ cdef inline void give_back_block(Tree* tree, Link link, int children) noexcept n
         tree.spare[size] = link
 
 
-cdef inline void drop_children(Node* node) noexcept nogil:
-    """The node keeps what they found, as its own."""
-    if node.opened:
-        node.own = node.value
-    node.children = node.opened = 0
-
-
 cdef inline void unlink_lost(const Tree* tree, Node* node) noexcept nogil:
     if not is_alive(&tree.ring, node.record):
         node.record = 0

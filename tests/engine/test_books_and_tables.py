@@ -3,8 +3,10 @@ import itertools
 import logging
 import random
 import shutil
+import struct
 
 import chess
+import chess.polyglot
 import chess.syzygy
 import pytest
 from chess.engine import Limit
@@ -137,3 +139,47 @@ def test_probes_give_the_movers_result(shared):
     }
     with contextlib.closing(Tablebases([str(shared / "suites" / "syzygy")], print)) as ours:
         assert (ours.most_pieces, ours.probe(fens)) == (4, list(fens.values()))
+
+
+def book_of(path, *lines):
+    """Holds the last move of each line."""
+    entries = []
+    for line in lines:
+        *before, move = map(chess.Move.from_uci, line.split())
+        board = chess.Board()
+        for earlier in before:
+            board.push(earlier)
+        entries.append((chess.polyglot.zobrist_hash(board), move.from_square << 6 | move.to_square))
+    path.write_bytes(b"".join(struct.pack(">QHHI", *entry, 1, 0) for entry in sorted(entries)))
+    return {"OwnBook": True, "BookFile": path}
+
+
+@pytest.mark.parametrize(
+    ("line", "followed"),
+    [
+        ("g1f3 g8f6 f3g1", True),
+        ("g1f3 g8f6 f3g1 f6g8", False),  # to a position seen before
+        ("g1f3 g8f6 f3g1 f6g8 b1c3", False),  # from one
+        ("g1f3 g8f6 f3g1 f6g8 b1c3 b8c6 c3b1", False),  # lets Black repeat for the third time
+    ],
+)
+def test_the_book_leaves_repetitions_to_the_search(tmp_path, line, followed):
+    board = Game(None, line.split()[:-1]).to_board()
+    with batchmate.Engine(options=book_of(tmp_path / "book.bin", line)) as engine:
+        assert engine.play(board, FEW).info["nodes"] == (1 if followed else 20)
+
+
+def test_a_book_move_that_is_mated_is_not_a_mate_in_the_position(tmp_path):
+    board = Game(None, ["f2f3", "e7e5"]).to_board()
+    with batchmate.Engine(options=book_of(tmp_path / "book.bin", "f2f3 e7e5 g2g4")) as engine:
+        asked = engine.analyse(board, FEW, root_moves=[chess.Move.from_uci("g2g4")])
+        played = engine.play(board, FEW)
+    assert (asked["score"].white().mate(), played.move.uci()) == (-1, "g2g4")
+    assert not played.info["score"].is_mate()
+
+
+def test_scores_from_the_tables_and_from_mates_come_in_one_order(engine):
+    board = chess.Board("7k/P7/5K2/8/8/8/8/1R6 w - - 0 1")
+    scores = [info["score"].white() for info in engine.analyse(board, Limit(nodes=500), multipv=30)]
+    assert scores[0].is_mate()
+    assert scores == sorted(scores, reverse=True)

@@ -55,3 +55,16 @@ def test_a_slow_network_on_the_cpu_is_scouted_for_unless_told_otherwise(shared):
         assert engine._player.equipment.parameters["scout_effort"] > 1
     assert not choose_parameters("lc0", {}, {})["scout_effort"]
     assert not choose_parameters("lc0", {}, {"ScoutEffort": 0}, on_cpu=True)["scout_effort"]
+
+
+def test_a_kept_root_keeps_its_tips_and_is_scouted_as_a_fresh_one_is():
+    fork = "r3k3/p4ppp/1p6/3N4/8/8/PP3PPP/4K3 w - - 0 1"
+    search = searched(Game(fork), 100, new_search(ScoutEffort=1000, ScoutPrior=2))
+    search.start(Game(fork))
+    assert {line.move: line.prior for line in search.lines()}["d5c7"] == 2
+
+    # With 300 visits at an effort of 0.9, only a root gets the least that is worth scouting.
+    before = fork.replace("p4ppp/1p6", "pp3ppp/8").replace(" w ", " b ")
+    search = searched(Game(before), 270, new_search(ScoutEffort=0.9, ScoutPrior=2), moves=["b7b6"])
+    searched(Game(before, ["b7b6"]), 600, search)
+    assert {line.move: line.prior for line in search.lines()}["d5c7"] == 2
