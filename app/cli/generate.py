@@ -39,6 +39,12 @@ def generate(
     bad_moves: Annotated[
         float, typer.Option(help="The chance, at each move, of refuting a bad one.")
     ] = 0.25,
+    temperature: Annotated[
+        int,
+        typer.Option(
+            min=0, max=1000, help="Centipawns. A .nnue file draws moves from a softmax of scores."
+        ),
+    ] = 0,
     workers: Annotated[
         int | None, typer.Option(min=1, max=65536, help="Teachers at once; by default one a core.")
     ] = None,
@@ -68,12 +74,15 @@ def generate(
     is_nnue = engine.lower().endswith(".nnue") and (" " not in engine or Path(engine).is_file())
     if is_nnue and (nodes or option):
         raise OptionError("--nodes and --option are for a UCI engine, not a .nnue file")
+    if temperature and not is_nnue:
+        raise OptionError("--temperature is for a .nnue file, not a UCI engine")
     recipe = Recipe(
         Path(engine) if is_nnue else EngineSpec.parse(engine, option or ()),
         Effort(None if nodes else depth or (1 if is_nnue else Effort.depth), nodes, endgame_depth),
         seed=seed,
         starts=SHARES if starts is None else parse_shares(starts),
         bad_moves=bad_moves,
+        temperature=temperature,
         timeout=timeout,
     )
     began = time.perf_counter()

@@ -8,6 +8,7 @@ from random import Random
 
 from batchmate.arena.client.child import EngineError
 from batchmate.arena.client.driver import EngineSpec
+from batchmate.board.game import Game
 from batchmate.common.errors import JobError, OptionError
 from batchmate.data.binpack.chunks import Chunk, Notes
 from batchmate.data.binpack.encoder import Encoder
@@ -15,7 +16,7 @@ from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.pgn_scores import CENTIPAWNS
 from batchmate.training.generate.games import Line, play_game
 from batchmate.training.generate.nnue.teacher import NnueTeacher
-from batchmate.training.generate.starts import SHARES, choose_start
+from batchmate.training.generate.starts import SHARES, Start, choose_start
 from batchmate.training.generate.teacher import DEFAULT_OPTIONS, Effort, Teacher, UciTeacher
 
 MAX_FAILURES_IN_A_ROW = 4
@@ -28,6 +29,7 @@ class Recipe:
     seed: int = 0
     starts: Mapping[str, float] = field(default_factory=SHARES.copy)
     bad_moves: float = 0.25  # the chance of a side line at each position of a game
+    temperature: int = 0  # centipawns; a network draws each move from a softmax of the scores
     book: tuple[str, ...] = ()  # FENs, for the starts of kind "opening"
     timeout: float = 60.0  # seconds for one search
     teacher_name: str | None = None  # what every worker's engine must call itself
@@ -47,6 +49,7 @@ class Recipe:
             "seed": self.seed,
             "starts": dict(self.starts),
             "bad_moves": self.bad_moves,
+            **({"temperature": self.temperature} if self.temperature else {}),
         }
 
     @contextmanager
@@ -67,14 +70,31 @@ def write_shard(
 ) -> None:
     """Label `size` positions. A smaller shard of the same number is the start of a larger one."""
     encoder = Encoder()
-    with closing(play_games(recipe, number)) as games:
+    if isinstance(recipe.engine, Path):
+        label_with_network(recipe, NnueTeacher(recipe.engine, recipe.effort), number, size, encoder)
+    else:
+        label_with_engine(recipe, number, size, encoder)
+    notes = Notes(CENTIPAWNS, {**origin, "shard": number})
+    write_chunks(path, [Chunk(payload, notes) for payload in encoder.finish()])
+
+
+def label_with_network(
+    recipe: Recipe, teacher: NnueTeacher, shard: int, size: int, encoder: Encoder
+) -> None:
+    labeller = teacher.labeller(recipe.temperature, recipe.bad_moves)
+    random = Random(f"{recipe.seed}/{shard}")
+    while encoder.entries < size:
+        start = draw_start(recipe, teacher, random)
+        labeller.add_game(encoder, size, Game(start.fen), start.to_the_end, random.getrandbits(64))
+
+
+def label_with_engine(recipe: Recipe, shard: int, size: int, encoder: Encoder) -> None:
+    with closing(play_games(recipe, shard)) as games:
         while encoder.entries < size:
             for line in next(games):
                 for index, label in enumerate(line.labels[: size - encoder.entries]):
                     result = -line.result if index % 2 else line.result
                     encoder.add(line.game, label.move, label.score, result, index)
-    notes = Notes(CENTIPAWNS, {**origin, "shard": number})
-    write_chunks(path, [Chunk(payload, notes) for payload in encoder.finish()])
 
 
 def play_games(recipe: Recipe, shard: int) -> Generator[list[Line], None, None]:
@@ -101,7 +121,10 @@ def play_games(recipe: Recipe, shard: int) -> Generator[list[Line], None, None]:
 def play_numbered_game(recipe: Recipe, teacher: Teacher, shard: int, number: int) -> list[Line]:
     random = Random(f"{recipe.seed}/{shard}/{number}")
     teacher.new_game(seconds=recipe.timeout)
+    return play_game(teacher, draw_start(recipe, teacher, random), recipe.bad_moves, random)
+
+
+def draw_start(recipe: Recipe, teacher: Teacher, random: Random) -> Start:
     kinds = sorted(recipe.starts)
     (kind,) = random.choices(kinds, [recipe.starts[kind] for kind in kinds])
-    start = choose_start(kind, teacher, recipe.book, random)
-    return play_game(teacher, start, recipe.bad_moves, random)
+    return choose_start(kind, teacher, recipe.book, random)

@@ -2,17 +2,19 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
 import chess
 
-from batchmate.board.game import Game
+from batchmate.board.game import START_FEN, Game
 from batchmate.common.errors import OptionError, PositionError
 from batchmate.training.generate.teacher import Teacher
 
 SHARES = {"opening": 33.0, "random": 8.0, "chess960": 18.0, "endgame": 35.0, "mating": 6.0}
+KINDS = (*SHARES, "book", "imbalance")
 
 # Endings that a player must know how to win, with weights. White has the upper-case pieces.
 MATING_MATERIAL = {
@@ -21,6 +23,8 @@ MATING_MATERIAL = {
 }  # fmt: skip
 LOOSE_PLIES, LOOSE_CHOICES = 4, 4
 ENDGAME_PIECES = "RRRRBBBNNNQQ"
+WORTH = {"N": 3, "B": 3, "R": 5, "Q": 9}
+UNEVEN_PIECES, UNEVEN_PAWNS, LARGEST_USUAL_LEAD = (0, 1, 1, 1, 2, 2, 3), (0, 0, 0, 1, 1, 2, 3, 4), 4
 ENDGAME_PLY = 100  # A made-up ending is no opening, which is what a low ply would say to filters.
 
 
@@ -35,19 +39,23 @@ def parse_shares(text: str) -> dict[str, float]:
         pairs = (item.split("=") for item in text.split(","))
         shares = {kind.strip().lower(): float(share) for kind, share in pairs}
         total = sum(shares.values())
-        if shares.keys() <= SHARES.keys() and min(shares.values()) >= 0 and 0 < total < math.inf:
+        if shares.keys() <= set(KINDS) and min(shares.values()) >= 0 and 0 < total < math.inf:
             return shares
-    raise OptionError(f"starts are KIND=SHARE,... with kinds {', '.join(SHARES)}; got {text!r}")
+    raise OptionError(f"starts are KIND=SHARE,... with kinds {', '.join(KINDS)}; got {text!r}")
 
 
 def choose_start(kind: str, teacher: Teacher, book: Sequence[str], random: Random) -> Start:
-    """Return a start of a kind in SHARES. Rarely, it is a finished game."""
+    """Return a start of a kind in KINDS. Rarely, it is a finished game."""
     if kind == "mating":
         (material,) = random.choices(list(MATING_MATERIAL), list(MATING_MATERIAL.values()))
         material = material.swapcase() if random.random() < 0.5 else material
         return Start(scatter(material, random), to_the_end=True)
     if kind == "endgame":
         return Start(scatter(endgame_material(random), random))
+    if kind == "imbalance":
+        return Start(scatter(uneven_material(random), random))
+    if kind == "book":
+        return Start(random.choice(book) if book else START_FEN)
     if kind == "random":
         return Start(play_at_random(Game(), random.randint(4, 14), random))
     if kind == "chess960":
@@ -98,16 +106,31 @@ def endgame_material(random: Random) -> str:
     return sides[0] + sides[1].lower()
 
 
+def uneven_material(random: Random) -> str:
+    """Each side draws its own pieces, so every class comes up; pawns make up part of the gap."""
+    white, black = (random.choices(ENDGAME_PIECES, k=random.choice(UNEVEN_PIECES)) for _ in "wb")
+    lead = sum(map(WORTH.__getitem__, white)) - sum(map(WORTH.__getitem__, black))
+    if abs(lead) > LARGEST_USUAL_LEAD and random.random() < 0.8:
+        return uneven_material(random)
+    shared, extra = random.choice(UNEVEN_PAWNS), random.randint(0, min(abs(lead) + 1, 4))
+    pawns = shared + extra * (lead < 0), shared + extra * (lead >= 0)
+    material = "".join(white) + "P" * pawns[0] + "".join(black).lower() + "p" * pawns[1]
+    # Nobody could mate with less, wherever the pieces stood.
+    return material if material.upper() not in ("", "N", "B") else uneven_material(random)
+
+
 def scatter(material: str, random: Random) -> str:
     """Place the kings and `material` at random, in a position that can be played from."""
     while True:
-        board = chess.BaseBoard.empty()
+        squares = ["1"] * 64
         for symbol in "Kk" + material:
-            while board.piece_at(square := random_square(symbol, random)):
+            while squares[square := random_square(symbol, random)] != "1":
                 pass
-            board.set_piece_at(square, chess.Piece.from_symbol(symbol))
+            squares[square] = symbol
+        ranks = "/".join(["".join(squares[first : first + 8]) for first in range(56, -1, -8)])
+        placement = re.sub("11+", lambda empty: str(len(empty[0])), ranks)
         try:
-            game = Game(f"{board.board_fen()} {random.choice('wb')} - - 0 {ENDGAME_PLY // 2 + 1}")
+            game = Game(f"{placement} {random.choice('wb')} - - 0 {ENDGAME_PLY // 2 + 1}")
         except PositionError:
             continue
         if not game.in_check and not game.ending():

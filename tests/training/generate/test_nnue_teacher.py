@@ -64,15 +64,15 @@ def test_evaluations_are_stockfishs_own(network, stockfish):
     ],
 )
 def test_it_sees_mates_forks_and_dead_draws(network, fen, depth, move, low, high):
-    found, score = look_ahead(network, Game(fen), depth)
+    found, score = look_ahead(network, Game(fen), depth)[0]
     assert found == move and low <= score <= high
 
 
 def test_the_side_that_leads_does_not_repeat(network):
     fen = "8/8/8/3k4/8/8/8/R3K3 w - - 0 1"
-    move, _ = look_ahead(network, Game(fen), 1)
+    move, _ = look_ahead(network, Game(fen), 1)[0]
     back = Game(fen, [move, "d5e6", move[2:] + move[:2], "e6d5"])
-    again, score = look_ahead(network, back, 1)
+    again, score = look_ahead(network, back, 1)[0]
     assert again != move and score > 300
 
 
@@ -105,7 +105,7 @@ def test_games_from_one_book_position_seldom_repeat(cli, nnue, tmp_path):
     ("length", "flags", "message"),
     [
         (None, (), "No such file"),
-        (0, (), "not a network of the shape"),
+        (0, (), "not a network of a shape"),
         (5000, (), "is damaged"),
         (5000, ("--nodes", 9), "for a UCI engine"),
         (5000, ("--depth", 4), "--depth of 3 at most"),

@@ -1,33 +1,32 @@
-"""A label's move and score: every move to a small depth, then captures until all is quiet."""
-
-from libc.stdlib cimport abs
-
+from batchmate.board.bitboards cimport RANK_1, RANK_8, Bitboard, count_squares, forward
 from batchmate.board.exchange cimport exchange_value
 from batchmate.board.game cimport Game
-from batchmate.board.mate cimport find_mate
-from batchmate.board.movegen cimport legal_moves
+from batchmate.board.mate cimport CheckMap, find_mate, map_checks, may_check
+from batchmate.board.movegen cimport legal_moves, legal_moves_to
 from batchmate.board.notation cimport move_text
 from batchmate.board.position cimport (
-    MAX_MOVES,
+    PAWN,
     PROMOTION,
     QUEEN,
-    Move,
-    Position,
     is_capture,
     is_dead,
     move_kind,
+    move_target,
+    pieces,
     play,
     promoted_type,
 )
-from batchmate.training.generate.nnue.network cimport Nnue
+from batchmate.training.generate.nnue.endings cimport UNKNOWN, known_score, temper
+from batchmate.training.generate.nnue.network cimport MAX_PLY, Accumulators
 
 cdef enum:
-    MATE = 32000  # less the plies to it, as in a binpack
-    HIGHEST_EVALUATION = 30000
-    MAX_PLY = 32
     QUIET_PLIES = 8  # of captures; a board full of queens would go on for hours
-    # Stockfish 15.1 prints 361 units as a pawn, after stretching the network's by about a sixth.
-    UNITS_PER_PAWN = 310
+    # The pruning below saves a third of the evaluations, at no cost that a deep search can show.
+    FREE_TRADE_PLIES = 1  # After so many, an even trade must be a recapture,
+    FREE_GAIN_PLIES = 3   # and after so many, any capture must.
+    MATING_PLIES = 2
+    SURE_MARGIN = 40      # A capture that wins enough by static exchange is taken on trust,
+    HOPEFUL_MARGIN = 100  # and one that falls far short is not tried.
 
 
 cdef inline bint changes_material(const Position* position, Move move) noexcept nogil:
@@ -36,103 +35,171 @@ cdef inline bint changes_material(const Position* position, Move move) noexcept 
     return is_capture(position, move)
 
 
-cdef int sort_moves(const Position* position, Move* moves, int count, Move killer,
+cdef int sort_moves(const Position* position, Move* moves, int* gains, int count, Move killer,
                     bint gains_only) noexcept nogil:
     """Gains first, and losses last or left out. Returns how many moves are kept."""
-    cdef int ranks[MAX_MOVES]
-    cdef int index, place, rank, kept = 0
+    cdef int index, place, gain, kept = 0
     cdef Move move
     for index in range(count):
-        move, rank = moves[index], 0
+        move = moves[index]
         if changes_material(position, move):
-            rank = exchange_value(position, move) + 2
-        elif move == killer and not gains_only:
-            rank = 1
-        if rank <= 0 and gains_only:
+            gain = exchange_value(position, move)
+        else:
+            gain = -1 if move == killer else -2
+        if gain < 0 and gains_only:
             continue
         place = kept
-        while place and ranks[place - 1] < rank:
-            moves[place], ranks[place] = moves[place - 1], ranks[place - 1]
+        while place and gains[place - 1] < gain:
+            moves[place], gains[place] = moves[place - 1], gains[place - 1]
             place -= 1
-        moves[place], ranks[place] = move, rank
+        moves[place], gains[place] = move, gain
         kept += 1
     return kept
 
 
-cdef int value_of(Nnue network, const Position* position, int depth, int ply, int alpha, int beta,
-                  Move* killers) noexcept nogil:
+cdef inline int stand_pat(Nnue network, const Position* position, int ply,
+                          Accumulators* near) noexcept nogil:
+    cdef int score = known_score(position)
+    if score == UNKNOWN:
+        score = network.evaluate(position, ply, near) * 100 // network.units_per_pawn
+        score = temper(position, max(-HIGHEST_EVALUATION, min(score, HIGHEST_EVALUATION)))
+    return score
+
+
+cdef inline bint risks_stalemate(const Position* position) noexcept nogil:
+    return count_squares(position.by_color[position.mover] & ~position.by_type[PAWN]) <= 2
+
+
+cdef int quiesce(Nnue network, const Position* position, Accumulators near, int depth, int ply,
+                 int alpha, int beta, Move* killers) noexcept nogil:
+    """The mover, who is not in check, may stand pat, capture or give mate."""
     cdef Move moves[MAX_MOVES]
+    cdef int gains[MAX_MOVES]
+    cdef Position after
+    cdef Bitboard wanted = position.by_color[position.mover ^ 1]
+    cdef int index, count, standing, best
+    if risks_stalemate(position) and not legal_moves(position, moves):
+        return 0
+    best = standing = stand_pat(network, position, ply, &near)
+    if best >= beta or depth <= -QUIET_PLIES:
+        return best
+    wanted |= forward(pieces(position, position.mover, PAWN), position.mover) & (RANK_1 | RANK_8)
+    count = sort_moves(position, moves, gains, legal_moves_to(position, wanted, moves), 0, True)
+    if count and gains[0] and standing + gains[0] * 4 // 5 - SURE_MARGIN >= beta:
+        return standing + gains[0] * 4 // 5 - SURE_MARGIN
+    for index in range(count):
+        if standing + gains[index] * 3 // 2 + HOPEFUL_MARGIN <= max(alpha, best):
+            break
+        if (depth <= -(FREE_GAIN_PLIES if gains[index] else FREE_TRADE_PLIES)
+                and move_target(moves[index]) != move_target(position.last_move)):
+            continue
+        after = position[0]
+        play(&after, moves[index])
+        best = max(best, -value_of(network, &after, near, depth - 1, ply + 1, -beta,
+                                   -max(alpha, best), killers))
+        if best >= beta:
+            return best
+    if depth > -MATING_PLIES and find_mate(position, moves, legal_moves(position, moves)) >= 0:
+        return MATE - ply - 1
+    return best
+
+
+cdef int value_of(Nnue network, const Position* position, Accumulators near, int depth, int ply,
+                  int alpha, int beta, Move* killers) noexcept nogil:
+    cdef Move moves[MAX_MOVES]
+    cdef int gains[MAX_MOVES]
     cdef Position after
     cdef int index, count, best = ply - MATE
-    cdef bint may_stand = depth <= -QUIET_PLIES or (depth <= 0 and not position.checkers)
     if is_dead(position):
         return 0
+    if depth <= 0 and not position.checkers:
+        return quiesce(network, position, near, depth, ply, alpha, beta, killers)
     count = legal_moves(position, moves)
     if not count:
         return best if position.checkers else 0
-    if may_stand:
-        best = max(-HIGHEST_EVALUATION, min(network.evaluate(position), HIGHEST_EVALUATION))
-        if best >= beta or depth <= -QUIET_PLIES:
-            return best
-    if find_mate(position, moves, count) >= 0:
+    if depth <= -QUIET_PLIES:
+        return stand_pat(network, position, ply, &near)
+    if depth > 0 and find_mate(position, moves, count) >= 0:
         return MATE - ply - 1
-    for index in range(sort_moves(position, moves, count, killers[ply], may_stand)):
+    for index in range(sort_moves(position, moves, gains, count, killers[ply], False)):
         after = position[0]
         play(&after, moves[index])
-        best = max(best, -value_of(network, &after, depth - 1, ply + 1, -beta, -max(alpha, best),
-                                   killers))
+        best = max(best, -value_of(network, &after, near, depth - 1, ply + 1, -beta,
+                                   -max(alpha, best), killers))
         if best >= beta:
             killers[ply] = moves[index]
             break
     return best
 
 
-cdef inline bint is_idle_gift(const Position* position, const Position* after) noexcept nogil:
-    """A move that gives a piece away without forcing anything, which one ply cannot justify."""
-    return (not (position.checkers or after.checkers or is_capture(position, after.last_move))
-            and exchange_value(position, after.last_move) < -100)
+cdef int put_gifts_last(const Position* position, Move* moves, int count) noexcept nogil:
+    """Those give a piece away without forcing anything, which one ply cannot justify. Returns how
+    many other moves there are."""
+    cdef int index, kept = 0
+    cdef CheckMap checks
+    map_checks(position, &checks)
+    for index in range(count):
+        if (is_capture(position, moves[index]) or may_check(position, &checks, moves[index])
+                or exchange_value(position, moves[index]) >= -100):
+            moves[kept], moves[index] = moves[index], moves[kept]
+            kept += 1
+    return kept
 
 
-cdef bint stood_before(Game game, const Position* position) noexcept:
+cdef bint stood_before(const Position* line, int length, const Position* after) noexcept nogil:
     cdef int index
-    for index in range(max(game.length - <int>position.rule50, 0), game.length):
-        if game.line[index].key == position.key:
+    for index in range(length - 2, max(length - <int>after.rule50, 0) - 1, -2):
+        if line[index].key == after.key:
             return True
     return False
 
 
-def look_ahead(Nnue network not None, Game game not None, int depth, moves=None):
-    """Return the best of `moves`, by default of all, and its score as a binpack has it."""
-    cdef const Position* position = game.current()
-    cdef Move candidates[MAX_MOVES]
+cdef void score_moves(Nnue network, const Position* line, int length, int depth, int margin,
+                      ScoredMoves* scored) noexcept nogil:
+    cdef const Position* position = &line[length - 1]
     cdef Move killers[MAX_PLY]
+    cdef int gains[MAX_MOVES]
+    cdef Accumulators near
     cdef Position after
-    cdef int index, reach, value, best = 0, count = 0
-    if moves is None:
-        count = legal_moves(position, candidates)
-    for move in dict.fromkeys(moves or ()):
-        candidates[count] = game.parse(move)
-        count += 1
-    if not count or not 0 < depth < MAX_PLY - QUIET_PLIES:
-        raise ValueError("there must be a move to look at, and a small depth")
+    cdef int index, reach, value, best, sound = scored.count
     for index in range(MAX_PLY):
         killers[index] = 0
-    sort_moves(position, candidates, count, 0, False)
+    network.evaluate(position, 0, &near)
+    sort_moves(position, scored.moves, gains, scored.count, 0, False)
+    if depth == 1 and not position.checkers:
+        sound = put_gifts_last(position, scored.moves, scored.count)
     for reach in range(depth):
         best = -MATE
-        for index in range(count):
-            after = position[0]
-            play(&after, candidates[index])
-            if depth == 1 and best > -HIGHEST_EVALUATION and is_idle_gift(position, &after):
+        for index in range(scored.count):
+            if index >= sound and best > -HIGHEST_EVALUATION:
+                scored.scores[index] = -MATE
                 continue
-            value = -value_of(network, &after, reach, 1, -MATE, -best, killers)
+            if index + 1 < sound:
+                network.expect(position, scored.moves[index + 1])
+            after = position[0]
+            play(&after, scored.moves[index])
+            value = -value_of(network, &after, near, reach, 1, -MATE,
+                              (margin + 1 if reach == depth - 1 else 0) - best, killers)
             # The side that leads must make progress. The other is not told that it could draw,
             # since a network that sees no history could not learn that.
-            if value > 0 and stood_before(game, &after):
+            if value > 0 and stood_before(line, length, &after):
                 value = 0
+            scored.scores[index] = value
             if value > best:
                 best = value
-                candidates[0], candidates[index] = candidates[index], candidates[0]
-    if abs(best) <= HIGHEST_EVALUATION:
-        best = best * 100 // UNITS_PER_PAWN
-    return move_text(candidates[0], game.chess960), best
+                scored.moves[0], scored.moves[index] = scored.moves[index], scored.moves[0]
+                scored.scores[0], scored.scores[index] = value, scored.scores[0]
+
+
+def look_ahead(Nnue network not None, Game game not None, int depth, moves=None, int margin=0):
+    """Return the best of `moves`, by default of all, and then any within `margin`, with scores."""
+    cdef ScoredMoves scored
+    scored.count = legal_moves(game.current(), scored.moves) if moves is None else 0
+    for move in dict.fromkeys(moves or ()):
+        scored.moves[scored.count] = game.parse(move)
+        scored.count += 1
+    if not scored.count or not 0 < depth < MAX_PLY - QUIET_PLIES:
+        raise ValueError("there must be a move to look at, and a small depth")
+    score_moves(network, game.line, game.length, depth, margin, &scored)
+    return [(move_text(scored.moves[index], game.chess960), scored.scores[index])
+            for index in range(scored.count) if scored.scores[index] >= scored.scores[0] - margin]

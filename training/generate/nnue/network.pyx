@@ -1,137 +1,131 @@
-from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from batchmate.board.bitboards cimport BLACK, count_squares, pop_square
 from batchmate.board.game cimport Game
-from batchmate.board.position cimport KING, MAX_PIECES, king_square, occupied, pieces
+from batchmate.board.position cimport KING, color_on, king_square, move_origin, move_target, occupied
+from batchmate.board.prefetch cimport prefetch
 
 import numpy as np
 
 from batchmate.nn.encoding.alignment import aligned
 
 cdef enum:
-    HALF = WIDTH // 2
-    ONE = 127           # the most that an activation can be
-    WEIGHT_BITS = 6     # after the point
     OUTPUT_SCALE = 16
-    DIRECT_SCALE = 600  # of the first layer's last unit, which skips the other layers
+    PER_CACHE_LINE = 32
+
+VECTOR_LEVEL = bm_vector_level()
 
 
-cdef inline int16_t clip(int64_t value) noexcept nogil:
-    return <int16_t>max(0, min(value, ONE))
+cdef bytes in_blocks(weights):
+    """From (units, inputs) to the kernels' order."""
+    return weights.reshape(-1, 16, weights.shape[1] // 4, 4).transpose(0, 2, 1, 3).tobytes()
 
 
-cdef inline int32_t dot(const int16_t* first, const int16_t* second, int width) noexcept nogil:
-    cdef int32_t total = 0
-    cdef Py_ssize_t i
-    for i in range(width):
-        total += first[i] * second[i]
-    return total
+cdef int fill_head(Head* head, record) except -1:
+    # The file has 15 squared inputs and then 15 plain ones, where the kernels have 16 of each.
+    second = np.insert(record["second"][:, :30], [15, 30], 0, axis=1)
+    cdef bytes first_blocks = in_blocks(record["first"]), second_blocks = in_blocks(second)
+    memcpy(head.first, <const char*>first_blocks, len(first_blocks))
+    memcpy(head.second, <const char*>second_blocks, len(second_blocks))
+    head.first_biases = record["first_biases"].tolist()
+    head.second_biases = record["second_biases"].tolist()
+    head.last, head.last_bias = record["last"].tolist(), record["last_bias"]
+    return 0
 
 
-cdef inline void multiply_halves(const int16_t* sums, int16_t* out) noexcept nogil:
-    cdef int16_t low, high
-    cdef Py_ssize_t i
-    for i in range(HALF):
-        low = max(<int16_t>0, min(sums[i], <int16_t>ONE))
-        high = max(<int16_t>0, min(sums[HALF + i], <int16_t>ONE))
-        out[i] = <int16_t>(low * high) >> 7
+cdef inline int type_on(const Accumulator* accumulator, int square) noexcept nogil:
+    cdef int piece_type, found = 0
+    for piece_type in range(1, 6):
+        found += piece_type * (accumulator.by_type[piece_type] >> square & 1)
+    return found
 
 
-cdef inline void dot_four(const int16_t* inputs, const int16_t* rows,
-                          int32_t* out) noexcept nogil:
-    """Four rows at once, so that each input is loaded a quarter as often."""
-    cdef int32_t a = 0, b = 0, c = 0, d = 0
-    cdef Py_ssize_t i
-    for i in range(WIDTH):
-        a += inputs[i] * rows[i]
-        b += inputs[i] * rows[WIDTH + i]
-        c += inputs[i] * rows[2 * WIDTH + i]
-        d += inputs[i] * rows[3 * WIDTH + i]
-    out[0], out[1], out[2], out[3] = a, b, c, d
+cdef inline int row_of(int color, int king, int owner, int piece_type, int square) noexcept nogil:
+    """As `color` sees the piece: from its own side of the board, with its king on the right."""
+    cdef int turn = (56 if color == BLACK else 0) | (0 if king & 4 else 7)
+    cdef int place = (7 - ((king ^ turn) >> 3)) * 4 + 7 - ((king ^ turn) & 7)
+    cdef int kind = 2 * piece_type + ((owner != color) & (piece_type != KING))
+    return 64 * (11 * place + kind) + (square ^ turn)
 
 
-cdef int run_head(const Head* head, const int16_t* weights, const int16_t* inputs) noexcept nogil:
-    cdef int32_t first[16]
-    cdef int16_t middle[32]
-    cdef int16_t second[32]
-    cdef int64_t total
-    cdef int unit
-    for unit in range(0, 16, 4):
-        dot_four(inputs, weights + unit * WIDTH, &first[unit])
-    for unit in range(15):
-        total = first[unit] + head.first_biases[unit]
-        middle[unit] = clip(total * total >> 2 * WEIGHT_BITS + 7)
-        middle[15 + unit] = clip(total >> WEIGHT_BITS)
-    middle[30] = middle[31] = 0
-    for unit in range(32):
-        total = head.second_biases[unit] + dot(middle, head.second[unit], 32)
-        second[unit] = clip(total >> WEIGHT_BITS)
-    total = first[15] + head.first_biases[15]
-    return (head.last_bias + dot(second, head.last, 32)
-            + <int>(total * DIRECT_SCALE * OUTPUT_SCALE // (ONE << WEIGHT_BITS)))
-
-
-cdef inline void change_rows(int16_t* sums, const int16_t* gone,
-                             const int16_t* come) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(WIDTH):
-        sums[i] += come[i] - gone[i]
+cdef inline void update(Nnue self, Accumulator* new, const Accumulator* old,
+                        const Position* position, int color, uint8_t* inputs) noexcept nogil:
+    """`old` may be `new`, and has its king where `position` has."""
+    cdef int king = old.king
+    cdef Bitboard changed = old.by_color[BLACK] ^ position.by_color[BLACK], squares
+    cdef int32_t material[BUCKETS]
+    cdef int index, square, row
+    cdef Rows rows
+    for index in range(6):
+        changed |= old.by_type[index] ^ position.by_type[index]
+    memcpy(material, old.material, sizeof(material))
+    rows.come_count = rows.gone_count = 0
+    squares = changed & occupied(position)
+    while squares:
+        square = pop_square(&squares)
+        row = row_of(color, king, color_on(position, square), position.type_on[square], square)
+        rows.come[rows.come_count] = &self.table[row, 0]
+        rows.come_count += 1
+        for index in range(BUCKETS):
+            material[index] += self.material[row, index]
+    squares = changed & (old.by_color[0] | old.by_color[1])
+    while squares:
+        square = pop_square(&squares)
+        row = row_of(color, king, old.by_color[BLACK] >> square & 1, type_on(old, square), square)
+        rows.gone[rows.gone_count] = &self.table[row, 0]
+        rows.gone_count += 1
+        for index in range(BUCKETS):
+            material[index] -= self.material[row, index]
+    self.kernels.update(new.sums, old.sums, &rows, self.width // 2, inputs)
+    memcpy(new.material, material, sizeof(material))
+    memcpy(new.by_type, position.by_type, sizeof(new.by_type))
+    memcpy(new.by_color, position.by_color, sizeof(new.by_color))
+    new.king = king
 
 
 cdef class Nnue:
-    """`weights` are as `read_weights` gives them."""
+    """`weights` are as `read_weights` gives them. Every `vector_level` gives the same scores."""
 
-    def __init__(self, weights):
-        cdef int index
-        heads = weights["heads"]
-        # A last row of zeros pairs off with a piece that only comes or only goes.
-        self.table = aligned(np.pad(weights["table"], ((0, 1), (0, 0))))
-        self.material = np.pad(weights["material"], ((0, 1), (0, 0)))
-        self.first_layers = aligned(heads["first"].astype(np.int16))
-        self.sums = aligned(np.tile(weights["biases"], (2 * 64, 1)))
+    def __init__(self, weights, int vector_level=VECTOR_LEVEL):
+        cdef int color, index
+        self.kernels = nnue_kernels(min(vector_level, VECTOR_LEVEL))
+        self.width, self.units_per_pawn = len(weights.biases), weights.units_per_pawn
+        self.table, self.material = weights.table, weights.material
+        self.sums = aligned(np.tile(weights.biases, (2 * (64 + MAX_PLY), 1)))
+        self.inputs = aligned(np.zeros(self.width, np.uint8))
+        self.heads = aligned(np.zeros((BUCKETS, sizeof(Head)), np.uint8))
         for index in range(BUCKETS):
-            self.heads[index] = {name: heads[index][name].tolist() for name in heads.dtype.names}
+            fill_head(<Head*>&self.heads[index, 0], weights.heads[index])
+        for color in range(2):
+            for index in range(64 + MAX_PLY):
+                self.accumulators[color][index].sums = &self.sums[2 * index + color, 0]
+                self.accumulators[color][index].king = index
 
-    cdef int update_view(self, const Position* position, int color) noexcept nogil:
-        """Apply the changes since this king last stood here, and return the view's number."""
-        cdef int king = king_square(position, color), number = 64 * color + king
-        cdef int turn = (56 if color == BLACK else 0) | (0 if king & 4 else 7)
-        cdef int place = (7 - ((king ^ turn) >> 3)) * 4 + 7 - ((king ^ turn) & 7)
-        cdef View* view = &self.views[number]
-        cdef int rows[2][2 * MAX_PIECES]  # those that have gone, and those that have come
-        cdef int counts[2]
-        cdef int owner, piece_type, square, first, present, index, gone, come, bucket
-        cdef Bitboard now, changed
-        counts[0] = counts[1] = 0
-        for owner in range(2):
-            for piece_type in range(6):
-                now = pieces(position, owner, piece_type)
-                changed = now ^ view.pieces[owner][piece_type]
-                view.pieces[owner][piece_type] = now
-                first = 64 * (11 * place + 2 * piece_type + (owner != color and piece_type != KING))
-                while changed:
-                    square = pop_square(&changed)
-                    present = now >> square & 1
-                    rows[present][counts[present]] = first + (square ^ turn)
-                    counts[present] += 1
-        for index in range(max(counts[0], counts[1])):
-            gone = rows[0][index] if index < counts[0] else self.table.shape[0] - 1
-            come = rows[1][index] if index < counts[1] else self.table.shape[0] - 1
-            change_rows(&self.sums[number, 0], &self.table[gone, 0], &self.table[come, 0])
-            for bucket in range(BUCKETS):
-                view.material[bucket] += self.material[come, bucket] - self.material[gone, bucket]
-        return number
+    cdef int evaluate(self, const Position* position, int ply, Accumulators* near) noexcept nogil:
+        cdef int bucket = (count_squares(occupied(position)) - 1) // 4, color, king, material
+        cdef Accumulator* old
+        for color in range(2):
+            king = king_square(position, color)
+            if ply and near.of[color].king == king:
+                old, near.of[color] = near.of[color], &self.accumulators[color][64 + ply]
+            else:
+                old = near.of[color] = &self.accumulators[color][king]
+            update(self, near.of[color], old, position, color,
+                   &self.inputs[(color != position.mover) * self.width // 2])
+        material = (near.of[position.mover].material[bucket]
+                    - near.of[position.mover ^ 1].material[bucket])
+        return (material // 2 + self.kernels.run_head(<const Head*>&self.heads[bucket, 0],
+                                                      &self.inputs[0], self.width)) // OUTPUT_SCALE
 
-    cdef int evaluate(self, const Position* position) noexcept nogil:
-        cdef int own = self.update_view(position, position.mover)
-        cdef int other = self.update_view(position, position.mover ^ 1)
-        cdef int bucket = (count_squares(occupied(position)) - 1) // 4
-        cdef int material = self.views[own].material[bucket] - self.views[other].material[bucket]
-        cdef int16_t inputs[WIDTH]
-        multiply_halves(&self.sums[own, 0], inputs)
-        multiply_halves(&self.sums[other, 0], inputs + HALF)
-        return (material // 2 + run_head(&self.heads[bucket], &self.first_layers[bucket, 0, 0],
-                                         inputs)) // OUTPUT_SCALE
+    cdef void expect(self, const Position* position, Move move) noexcept nogil:
+        cdef int color, row, line, piece_type = position.type_on[move_origin(move)]
+        for color in range(2):
+            row = row_of(color, king_square(position, color), position.mover, piece_type,
+                         move_target(move))
+            prefetch(&self.material[row, 0])
+            for line in range(self.width // PER_CACHE_LINE):
+                prefetch(&self.table[row, line * PER_CACHE_LINE])
 
     def score(self, Game game not None):
-        return self.evaluate(game.current())
+        cdef Accumulators near
+        return self.evaluate(game.current(), 0, &near)
