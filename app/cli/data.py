@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from batchmate.cli.flags.filters import ConversionFilterFlags
+from batchmate.cli.flags.groups import with_flag_groups
 from batchmate.cli.shared import Force, Json, Seed, SkipBadChunks, notify, progress_bar, show
 
 if TYPE_CHECKING:
@@ -26,25 +28,31 @@ BAR_WIDTH = 40
 
 
 @app.command(epilog="Example: batchmate data convert games.pgn games.binpack")
+@with_flag_groups
 def convert(
     source: Annotated[
         str, typer.Argument(metavar="IN", help="A .binpack, .plain, .bin or .pgn file.")
     ],
     output: Annotated[Path, typer.Argument(metavar="OUT", help=OUTPUT_HELP)],
+    skips: ConversionFilterFlags,
     missing_score: Annotated[
         int,
         typer.Option(min=-32768, max=32767, help="For PGN moves with no score; 32002 means skip."),
     ] = 32002,
+    seed: Seed = 0,
     skip_bad_chunks: SkipBadChunks = False,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Convert between .binpack, .plain and .bin, or from PGN, by the files' extensions."""
+    from batchmate.data import Filters
     from batchmate.data.tools import copying
 
+    asked = {name.removeprefix("skip_"): value for name, value in vars(skips).items()}
+    filters = Filters(**asked) if any(asked.values()) else None
     with walking([source], "Converting", skip_bad_chunks, output, force) as walk:
         walk.missing_score = missing_score
-        figures = copying.convert(walk, output)
+        figures = copying.convert(walk, output, filters, seed)
     report(figures, walk, as_json=as_json)
 
 

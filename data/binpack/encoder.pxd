@@ -8,8 +8,12 @@ from batchmate.data.binpack.entry cimport Entry
 
 cdef class Encoder:
     cdef readonly uint64_t entries
+    # While this is set, the entries that are added have a result only because the format needs one.
+    cdef public bint result_unknown
     cdef bint split, keep_counters
-    cdef list full         # finished payloads
+    cdef list full         # finished payloads, each with a byte an entry: its `result_unknown`
+    cdef uint8_t* unknown  # owned; those bytes for the pending chunk
+    cdef size_t pending_entries
     cdef uint8_t* payload  # owned; the pending chunk
     cdef size_t capacity, bits_written
     cdef uint64_t recent_bits  # the last ones written, the latest lowest

@@ -40,7 +40,11 @@ from batchmate.data.binpack.entry cimport (
     zig,
 )
 
+import numpy as np
+
 from batchmate.common.errors import DataError, PositionError
+from batchmate.data.binpack.chunks import Chunk
+from batchmate.data.binpack.unknown_results import read_unknown_results, with_unknown_results
 
 cdef enum:
     CHUNK_BYTES = 1 << 20
@@ -57,14 +61,17 @@ cdef class Encoder:
 
     def __dealloc__(self):
         free(self.payload)
+        free(self.unknown)
 
     cdef int add_entry(self, const Entry* entry) except -1 nogil:
-        if (self.bits_written >> 3) + SPARE_BYTES > self.capacity:
+        if max(self.bits_written >> 3, self.pending_entries) + SPARE_BYTES > self.capacity:
             grow(self)
         if continues_chain(self, entry):
             extend_chain(self, entry)
         else:
             start_chain(self, entry)
+        self.unknown[self.pending_entries] = self.result_unknown
+        self.pending_entries += 1
         self.entries += 1
         self.expected_result, self.last_score = -entry.result, entry.score
         self.chain_open = entry.move != NO_MOVE and self.following < MAX_FOLLOWING
@@ -96,17 +103,35 @@ cdef class Encoder:
         self.add_entry(&entry)
         return True
 
-    def add_chunk(self, chunk):
-        """Add all the entries of a chunk."""
+    def add_chunk(self, chunk, keep=None):
+        """Add the entries of a chunk: all, or those that the mask `keep` has."""
         cdef Decoder decoder = Decoder(chunk)
+        cdef const uint8_t[::1] kept = as_bytes(keep)
+        cdef const uint8_t[::1] unknown = as_bytes(read_unknown_results(chunk))
+        cdef Py_ssize_t index = 0
         with nogil:
             while decoder.next():
-                self.add_entry(&decoder.cursor.entry)
+                self.result_unknown = index < unknown.shape[0] and unknown[index]
+                if index >= kept.shape[0] or kept[index]:
+                    self.add_entry(&decoder.cursor.entry)
+                index += 1
+        self.result_unknown = False
+
+    def take_chunks(self, notes):
+        """Hand over the chunks that are full. Their notes add which results are unknown."""
+        full, self.full = self.full, []
+        return [Chunk(payload, with_unknown_results(notes, np.frombuffer(unknown, bool)))
+                for payload, unknown in full]
+
+    def finish_chunks(self, notes):
+        """Hand over every chunk, the unfinished one too."""
+        close_chunk(self)
+        return self.take_chunks(notes)
 
     def take(self):
         """Hand over the payloads of the chunks that are full."""
-        payloads, self.full = self.full, []
-        return payloads
+        full, self.full = self.full, []
+        return [payload for payload, _ in full]
 
     def finish(self):
         """Hand over every payload, the unfinished one too."""
@@ -114,20 +139,31 @@ cdef class Encoder:
         return self.take()
 
 
+cdef object as_bytes(mask):
+    return b"" if mask is None else mask.view(np.uint8)
+
+
 cdef int grow(Encoder self) except -1 nogil:
     cdef size_t capacity = 2 * self.capacity + 4096
-    cdef void* grown = realloc(self.payload, capacity)
+    self.payload = resized(self.payload, capacity)
+    self.unknown = resized(self.unknown, capacity)
+    self.capacity = capacity
+    return 0
+
+
+cdef uint8_t* resized(uint8_t* memory, size_t size) except NULL nogil:
+    cdef void* grown = realloc(memory, size)
     if not grown:
         with gil:
             raise MemoryError
-    self.payload, self.capacity = <uint8_t*>grown, capacity
-    return 0
+    return <uint8_t*>grown
 
 
 cdef int close_chunk(Encoder self) except -1:
     if self.bits_written:
-        self.full.append(self.payload[:self.bits_written + 7 >> 3])
-    self.bits_written, self.chain_open = 0, False
+        self.full.append((self.payload[:self.bits_written + 7 >> 3],
+                          self.unknown[:self.pending_entries]))
+    self.bits_written, self.pending_entries, self.chain_open = 0, 0, False
     return 0
 
 

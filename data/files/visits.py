@@ -8,13 +8,14 @@ import base64
 import struct
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from batchmate.common.errors import DataError
-from batchmate.data.binpack.chunks import Chunk
+from batchmate.data.binpack.chunks import Chunk, Notes
 from batchmate.data.binpack.decoder import Decoder
 
 KEY = "root_visits"
@@ -64,6 +65,18 @@ def read_visits(chunk: Chunk) -> NDArray[np.uint16] | None:
     except (KeyError, TypeError, ValueError, zlib.error):
         pass
     raise DataError(f"{where} are damaged, or are those of other data")
+
+
+def keep_visits(chunk: Chunk, keep: NDArray[np.bool_]) -> Notes:
+    """The chunk's notes, with the counts of just those entries."""
+    if (numbers := read_visits(chunk)) is None:
+        return chunk.notes
+    kept, place = [], 0
+    for is_kept in keep:
+        start, place = place, place + 1 + int(numbers[place])
+        if is_kept:
+            kept.append(numbers[start:place].astype("<u2").tobytes())
+    return replace(chunk.notes, extra={**chunk.notes.extra, **visit_notes(b"".join(kept))})
 
 
 def _count_entries(numbers: Sequence[int]) -> int | None:

@@ -23,6 +23,11 @@ def pgn_chunks(source: Source) -> Iterator[Chunk]:
     """Damage costs a game here, not a chunk."""
     encoder, notes = Encoder(), Notes(CENTIPAWNS, {"pgn": source.path.name})
     scores = ScoreReader()
+
+    def finished(offset: int) -> Iterator[Chunk]:
+        for chunk in encoder.finish_chunks(notes):
+            yield source.chunk(chunk.payload, offset, chunk.notes)
+
     for game in _split_games(source):
         source.tally["games"] += 1
         try:
@@ -31,12 +36,12 @@ def pgn_chunks(source: Source) -> Iterator[Chunk]:
             reason = f"game {source.tally['games']}: {error}"
             source.skip(DamageError(source.path, source.index, game.offset, reason), game.size)
         if encoder.entries >= CHUNK_ENTRIES:
-            yield from (source.chunk(payload, game.offset, notes) for payload in encoder.finish())
+            yield from finished(game.offset)
             encoder = Encoder()
     if not source.tally["games"]:
         reason = source.stream.fault or "there is no game here"
         source.skip(DamageError(source.path, 0, 0, reason), source.stream.offset)
-    yield from (source.chunk(payload, source.stream.offset, notes) for payload in encoder.finish())
+    yield from finished(source.stream.offset)
 
 
 def _split_games(source: Source) -> Iterator[GameText]:
@@ -50,6 +55,7 @@ def _add_game(
     record: chess.pgn.Game, scores: ScoreReader, encoder: Encoder, source: Source
 ) -> None:
     white_result = WHITE_RESULTS.get(record.headers["Result"])
+    encoder.result_unknown = white_result is None
     source.tally["unfinished_games"] += white_result is None
     game, nodes = first_position(record), [record, *record.mainline()]
     found = scores.of_game(list(map(_comment, nodes)), white_starts=game.white_to_move)

@@ -36,6 +36,8 @@ class ReadOrder:
     filters: Filters
     holdout: float
     held_out: bool
+    # Version 1 knew a game by its first entry alone. It is for runs that began with it.
+    holdout_version: int
     worker: int
     workers: int
     skip_bad_chunks: bool
@@ -117,6 +119,7 @@ class Blocks:
                 order.filters,
                 holdout=order.holdout,
                 held_out=order.held_out,
+                holdout_version=order.holdout_version,
                 shuffle=order.shuffle,
                 seed=self._seed("window", self._next.window),
                 visits=self._visits,

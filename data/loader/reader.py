@@ -66,6 +66,7 @@ class Reader(Generic[Output]):
         filters: Filters | None = None,
         holdout: float = 0.0,
         held_out: bool = False,
+        holdout_version: int = 2,
         worker: int = 0,
         workers: int = 1,
         threads: int = 1,
@@ -89,6 +90,7 @@ class Reader(Generic[Output]):
             filters=filters or Filters(),
             holdout=holdout,
             held_out=held_out,
+            holdout_version=holdout_version,
             worker=worker,
             workers=workers,
             skip_bad_chunks=skip_bad_chunks,
@@ -145,9 +147,12 @@ class Reader(Generic[Output]):
     def _load(self, state: Mapping[str, Any], may_differ: Sequence[str] = ()) -> None:
         if state.get("version") != STATE_VERSION:
             raise DataError("this is not a reader's place, or it is from a newer Batchmate")
+        saved = state["settings"]
         for name, value in self._settings().items():
-            if name not in may_differ and state["settings"].get(name) != value:
+            if name not in (*may_differ, "holdout_version") and saved.get(name) != value:
                 raise DataError(f"the reader's place was saved with other {name}")
+        version = saved.get("holdout_version", 1)
+        self._order = dataclasses.replace(self._order, holdout_version=version)
         block = BlockStart(*(copy.deepcopy(state[name]) for name in BlockStart._fields))
         self._place, self._resuming = ReaderPlace(block, state["taken"]), True
 

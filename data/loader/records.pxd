@@ -6,6 +6,9 @@ from batchmate.board.bitboards cimport BLACK, Bitboard
 from batchmate.board.position cimport BISHOP, KING, KNIGHT, PAWN, QUEEN, ROOK, Move, Position
 from batchmate.data.binpack.entry cimport Entry
 
+cdef enum:
+    UNKNOWN_RESULT = 32  # in `flags`; `result` is then 0
+
 # The NumPy type RECORD has the same layout.
 cdef struct Record:
     Bitboard boards[4]  # the three bits of each square's piece type + 1, then the black pieces

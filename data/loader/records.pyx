@@ -93,6 +93,11 @@ cdef inline void write_move_parts(Move move, int8_t* parts) noexcept nogil:
     parts[2] = promoted_type(move) + 1 if move_kind(move) == PROMOTION else 0
 
 
+def known_results(records):
+    """Return whether each record's game was played to a result."""
+    return records["flags"] & UNKNOWN_RESULT == 0
+
+
 def to_arrays(records):
     """Return a dictionary of plain arrays, numbering squares and pieces as python-chess does."""
     cdef const Record[:] view = records
@@ -113,6 +118,7 @@ def to_arrays(records):
         "castling": records["flags"][:, None] & np.array([2, 1, 8, 4], np.uint8) != 0,
         "en_passant": en_passant.base,
         "move": moves.base,
+        "result_known": known_results(records),
         "unit": records["unit"].copy(),
         **{name: records[name].astype(np.int32)
            for name in ("score", "result", "ply", "rule50", "dataset")},

@@ -1,8 +1,12 @@
 from collections.abc import Sequence
 
+from batchmate.data.binpack.chunks import Chunk
+from batchmate.data.binpack.unknown_results import Mask
 from batchmate.data.loader.buffer import Buffer
 from batchmate.data.loader.filters import Filters
 from batchmate.data.loader.mixer import Drawn
+
+def passing_entries(chunk: Chunk, filters: Filters, seed: int) -> Mask: ...
 
 class Window:
     def __init__(
@@ -12,6 +16,7 @@ class Window:
         *,
         holdout: float,
         held_out: bool,
+        holdout_version: int,
         shuffle: bool,
         seed: int,
         visits: bool = False,

@@ -4,13 +4,18 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport abs
+from libc.string cimport memset
 
 from batchmate.board.position cimport NO_MOVE, move_target
 from batchmate.data.loader.buffer cimport Buffer, Visits, make_room, prefetch
 from batchmate.data.binpack.decoder cimport Cursor, advance, raise_fault, start
 from batchmate.data.binpack.entry cimport SKIP_SCORE, Entry
-from batchmate.data.loader.records cimport Record, pack_record
+from batchmate.data.loader.records cimport UNKNOWN_RESULT, Record, pack_record
 
+import numpy as np
+
+from batchmate.data.binpack.decoder import Decoder
+from batchmate.data.binpack.unknown_results import read_unknown_results
 from batchmate.data.files.visits import read_visits, visit_digest
 
 cdef enum:
@@ -18,16 +23,20 @@ cdef enum:
     READ_AHEAD = 128   # bytes
     CLEAR_SCORE = 100  # nnue-pytorch's limit, above which a following 0 is filler
     LONGEST_GAP = 4    # in plies, between two chains of one game
+    LONGEST_SIDE_LINE = 8  # in entries, as `generate` writes them after their game
+    HASHED_MOVES = 64  # Games that agree for this long are held out together.
 
 cdef struct Rules:
     bint marked, filler, captures, checks, held_out
-    int early_plies
+    int early_plies, holdout_version
     uint64_t random, holdout  # shares of 2^32
 
 # A chunk, read `repeats` times over.
 cdef struct Lane:
     Cursor cursor
     Visits first_visits, next_visits
+    const uint8_t* first_unknown  # for each entry, whether its result is unknown; NULL if none is
+    const uint8_t* next_unknown
     uint64_t repeats, repeats_done
     uint64_t random_state
     uint32_t part, parts  # only every `parts`-th chain is this reader's
@@ -35,6 +44,7 @@ cdef struct Lane:
     uint16_t dataset
     uint64_t visit_digest, game_number
     uint64_t game_hash
+    int first_ply, furthest_ply  # where the game's side lines may start
     bint chain_wanted
     int last_ply, last_result, last_score
 
@@ -57,17 +67,54 @@ cdef uint64_t hash_stem(const uint8_t* stem) noexcept nogil:
     return scramble(mixed)
 
 
+cdef inline bint follows(const Entry* entry, int last_ply, int last_result) noexcept nogil:
+    """A game breaks into chains wherever a move other than the label was played."""
+    cdef int gap = entry.position.ply - last_ply
+    return 0 < gap <= LONGEST_GAP and entry.result == (-last_result if gap & 1 else last_result)
+
+
+cdef uint64_t hash_moves(const Cursor* at_start) noexcept nogil:
+    """Reads ahead, because many games may have the same first entry."""
+    cdef Cursor cursor = at_start[0]
+    cdef uint64_t mixed = hash_stem(cursor.payload + cursor.chain_start)
+    cdef int ply, result
+    for _ in range(HASHED_MOVES):
+        ply, result = cursor.entry.position.ply, cursor.entry.result
+        if not (advance(&cursor) and follows(&cursor.entry, ply, result)):
+            break
+        mixed = scramble(mixed + cursor.entry.move)
+    return mixed
+
+
+cdef void find_game(Lane* lane, int version) noexcept nogil:
+    """Sets `game_hash` for the chain that has just begun.
+
+    To take two games for one does no harm here, while to part one game would leak it.
+    """
+    cdef const Cursor* cursor = &lane.cursor
+    cdef int ply = cursor.entry.position.ply
+    cdef bint is_short = cursor.following < LONGEST_SIDE_LINE
+    cdef bint is_side_line = (version > 1 and not lane.visit_digest and is_short
+                              and lane.first_ply < ply <= lane.furthest_ply)
+    cdef bint is_new = not (cursor.chain_start and (
+        is_side_line or follows(&cursor.entry, lane.last_ply, lane.last_result)))
+    if is_new or not is_short:
+        lane.first_ply = lane.furthest_ply = ply
+    lane.furthest_ply = max(lane.furthest_ply, ply + cursor.following + 1)
+    if not is_new:
+        return
+    if lane.visit_digest:  # Self-play's games go by number.
+        lane.game_number = lane.game_number + 1 if cursor.chain_start else 0
+        lane.game_hash = scramble((lane.visit_digest << 24) + lane.game_number)
+    elif version > 1:
+        lane.game_hash = hash_moves(cursor)
+    else:
+        lane.game_hash = hash_stem(cursor.payload + cursor.chain_start)
+
+
 cdef void enter_chain(Lane* lane, const Rules* rules) noexcept nogil:
-    cdef const Entry* entry = &lane.cursor.entry
-    cdef int gap = entry.position.ply - lane.last_ply
-    # A game breaks into chains wherever a move other than the label was played.
-    if not (lane.cursor.chain_start and 0 < gap <= LONGEST_GAP
-            and entry.result == (-lane.last_result if gap & 1 else lane.last_result)):
-        if lane.visit_digest:  # Self-play's games may all start alike, so they go by number.
-            lane.game_number = lane.game_number + 1 if lane.cursor.chain_start else 0
-            lane.game_hash = scramble((lane.visit_digest << 24) + lane.game_number)
-        else:
-            lane.game_hash = hash_stem(lane.cursor.payload + lane.cursor.chain_start)
+    if rules.holdout or lane.parts > 1:
+        find_game(lane, rules.holdout_version)
     lane.chain_wanted = (
         (lane.game_hash >> 32 < rules.holdout) == rules.held_out
         and scramble(lane.game_hash + lane.cursor.chain_start) % lane.parts == lane.part)
@@ -91,6 +138,36 @@ cdef inline bint is_wanted(Lane* lane, const Rules* rules) noexcept nogil:
         & entry.position.by_color[entry.position.mover ^ 1] >> move_target(entry.move)))
 
 
+cdef inline bint is_skipped_at_random(Lane* lane, const Rules* rules) noexcept nogil:
+    if not rules.random:
+        return False
+    lane.random_state += 1
+    return scramble(lane.random_state) >> 32 < rules.random
+
+
+cdef Rules rules_of(filters):
+    return Rules(marked=filters.marked, filler=filters.filler, captures=filters.captures,
+                 checks=filters.checks, held_out=False, early_plies=filters.early_plies,
+                 holdout_version=0, random=int(filters.random * 2**32), holdout=0)
+
+
+def passing_entries(chunk, filters, uint64_t seed):
+    """Return whether each of the chunk's entries gets through the filters."""
+    cdef Rules rules = rules_of(filters)
+    cdef Lane lane
+    cdef Py_ssize_t index
+    passing = np.empty(Decoder(chunk).count(), bool)
+    cdef uint8_t[::1] passes = passing.view(np.uint8)
+    memset(&lane, 0, sizeof(Lane))
+    lane.parts, lane.random_state = 1, scramble(seed)
+    start(&lane.cursor, <bytes?>chunk.payload, len(chunk.payload))
+    with nogil:
+        for index in range(passes.shape[0]):
+            advance(&lane.cursor)
+            passes[index] = is_wanted(&lane, &rules) and not is_skipped_at_random(&lane, &rules)
+    return passing
+
+
 @cython.final
 cdef class Window:
     """Takes a little from each chunk in turn, so that all begin and end together and any stretch of
@@ -99,19 +176,22 @@ cdef class Window:
     cdef Lane* lanes
     cdef list chunks  # keeps the lanes' payloads alive
     cdef list visits  # and their visit counts
+    cdef list unknown_results
     cdef Rules rules
     cdef bint stopped
     cdef uint64_t round, rounds
     cdef Py_ssize_t turn, lane_count
     cdef readonly uint64_t eligible  # entries so far that only the random filter could skip
 
-    def __cinit__(self, lanes, filters, *, double holdout, bint held_out, bint shuffle,
-                  uint64_t seed, bint visits=False):
+    def __cinit__(self, lanes, filters, *, double holdout, bint held_out, int holdout_version,
+                  bint shuffle, uint64_t seed, bint visits=False):
+        cdef const uint8_t[::1] unknown
         cdef const uint16_t[::1] numbers
         cdef Lane* lane
         cdef Py_ssize_t index
         self.chunks, self.lane_count = [drawn.chunk for drawn, _ in lanes], len(lanes)
         self.visits = [read_visits(chunk) if visits else None for chunk in self.chunks]
+        self.unknown_results = [read_unknown_results(chunk) for chunk in self.chunks]
         self.lanes = <Lane*>PyMem_Calloc(self.lane_count, sizeof(Lane))
         if not self.lanes:
             raise MemoryError
@@ -125,10 +205,13 @@ cdef class Window:
             if self.visits[index] is not None and len(self.visits[index]):
                 numbers = self.visits[index]
                 lane.first_visits = lane.next_visits = &numbers[0]
+            if self.unknown_results[index] is not None:
+                unknown = self.unknown_results[index].view(np.uint8)
+                lane.first_unknown = lane.next_unknown = &unknown[0]
         self.rounds = ROUNDS if shuffle else 1
-        self.rules = Rules(filters.marked, filters.filler, filters.captures, filters.checks,
-                           held_out, filters.early_plies, int(filters.random * 2**32),
-                           int(holdout * 2**32))
+        self.rules = rules_of(filters)
+        self.rules.holdout, self.rules.held_out = int(holdout * 2**32), held_out
+        self.rules.holdout_version = holdout_version
 
     def __dealloc__(self):
         PyMem_Free(self.lanes)
@@ -163,7 +246,7 @@ cdef class Window:
             if lane.cursor.bits_read < bits:
                 break
             lane.repeats_done += 1
-            lane.next_visits = lane.first_visits
+            lane.next_visits, lane.next_unknown = lane.first_visits, lane.first_unknown
             start(&lane.cursor, lane.cursor.payload, lane.cursor.size)
         return True
 
@@ -171,6 +254,7 @@ cdef class Window:
         cdef Cursor* cursor = &lane.cursor
         cdef Record* record
         cdef Visits visits
+        cdef bint unknown = False
         # A chain that goes on at the chunk's very end is damage, which `advance` has to see.
         while cursor.bits_read < bit or (cursor.following and cursor.bits_read == 8 * cursor.size):
             if buffer.size == buffer.limit or not advance(cursor):
@@ -181,16 +265,19 @@ cdef class Window:
             visits = lane.next_visits
             if visits:
                 lane.next_visits += 1 + visits[0]
+            if lane.next_unknown:
+                unknown = lane.next_unknown[0]
+                lane.next_unknown += 1
             if not is_wanted(lane, &self.rules):
                 continue
             self.eligible += 1
-            if self.rules.random:
-                lane.random_state += 1
-                if scramble(lane.random_state) >> 32 < self.rules.random:
-                    continue
+            if is_skipped_at_random(lane, &self.rules):
+                continue
             record = make_room(buffer)
             pack_record(record, &cursor.entry)
             record.unit, record.dataset = lane.unit, lane.dataset
+            if unknown:
+                record.result, record.flags = 0, record.flags | UNKNOWN_RESULT
             if buffer.visits:
                 buffer.visits[record - buffer.records] = visits
         return True

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from batchmate.common.errors import JobError
 from batchmate.common.job import Job
 from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.unknown_results import read_unknown_results, with_unknown_results
 from batchmate.data.files.side import side_path
 from batchmate.data.files.writing import ChunkWriter
 from batchmate.data.formats.extensions import WRITABLE, extension
@@ -86,6 +87,8 @@ class GrowingOutput:
         self._scores.seek(0)
         origin = {**self._origin, "source": chunk.notes.origin}
         notes = Notes(self._unit, origin, chunk.notes.extra if whole else {})
+        if not whole and (unknown := read_unknown_results(chunk)) is not None:
+            notes = with_unknown_results(notes, unknown[: len(scores)])
         self._writer.write(replace(chunk, payload=with_scores(chunk, scores), notes=notes))
 
     def sync(self) -> list[int]:

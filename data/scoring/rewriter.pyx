@@ -1,10 +1,12 @@
 """A chunk again, with other scores and nothing else changed."""
 
-from libc.stdint cimport int16_t
+from libc.stdint cimport int16_t, uint8_t
 
 from batchmate.data.binpack.decoder cimport Decoder
 from batchmate.data.binpack.encoder cimport Encoder
-from batchmate.data.binpack.entry cimport Entry
+from batchmate.data.binpack.entry cimport SKIP_SCORE, Entry
+
+import numpy as np
 
 
 def with_scores(chunk, const int16_t[::1] scores):
@@ -22,3 +24,15 @@ def with_scores(chunk, const int16_t[::1] scores):
             encoder.add_entry(&entry)
             index += 1
     return b"".join(encoder.finish())
+
+
+def with_skip_markers(chunk, skipped):
+    """Return the chunk's payload, with the skip marker for each entry of the mask `skipped`."""
+    cdef Decoder decoder = Decoder(chunk)
+    cdef const uint8_t[::1] skips = skipped.view(np.uint8)
+    cdef int16_t[::1] scores = np.empty(len(skips), np.int16)
+    cdef Py_ssize_t index
+    for index in range(len(skips)):
+        decoder.next()
+        scores[index] = SKIP_SCORE if skips[index] else decoder.cursor.entry.score
+    return with_scores(chunk, scores)

@@ -16,6 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from batchmate.common.errors import ModelError
+from batchmate.data.binpack.unknown_results import read_unknown_results
 
 cdef enum:
     MAX_ENTRIES = 1 << 18  # in a slice, however few are chosen
@@ -29,12 +30,14 @@ cdef struct Row:
     int16_t move_count
     int16_t label       # the entry's move, among the legal ones
     int8_t result
+    int8_t result_known
     uint8_t pieces
     uint8_t top_choice  # whether the network likes that move best
 
 ROW = np.dtype(
     [("index", "i4"), ("q", "f4"), ("policy_loss", "f4"), ("score", "i2"), ("move_count", "i2"),
-     ("label", "i2"), ("result", "i1"), ("pieces", "u1"), ("top_choice", "u1")], align=True)
+     ("label", "i2"), ("result", "i1"), ("result_known", "i1"), ("pieces", "u1"),
+     ("top_choice", "u1")], align=True)
 
 
 cdef class Slice:
@@ -146,7 +149,7 @@ cdef class Slicer:
     cdef Decoder decoder  # stands at the first entry that no slice has yet
     cdef readonly bint finished
     cdef readonly Py_ssize_t position
-    cdef object chunk
+    cdef object chunk, unknown
     cdef int16_t[::1] scores
     cdef int lead_in, last_score, last_ply
     cdef bint skip_filler
@@ -154,6 +157,7 @@ cdef class Slicer:
 
     def __init__(self, chunk, *, double share, uint64_t seed, bint skip_filler):
         self.chunk, self.decoder = chunk, Decoder(chunk)
+        self.unknown = read_unknown_results(chunk)
         self.scores = np.empty(MAX_ENTRIES, np.int16)
         self.skip_filler, self.random_state = skip_filler, seed
         self.threshold = <uint64_t>(share * (1ULL << 40))
@@ -187,6 +191,8 @@ cdef class Slicer:
                 self.lead_in = 0 if self.decoder.cursor.starts_chain else self.lead_in + 1
         self.position += entries
         piece.rows, piece.scores = piece.rows[:count], np.array(self.scores[:entries])
+        places = piece.start + piece.rows["index"]
+        piece.rows["result_known"] = True if self.unknown is None else ~self.unknown[places]
         piece.ends_chunk = self.finished
         return piece
 

@@ -14,7 +14,7 @@ from batchmate.nn.score_curve import Floats
 
 PHASES = ("opening", "middlegame", "endgame")
 PHASE_OF_PIECE_COUNT = np.array([2] * 13 + [1] * 12 + [0] * 8)
-SUMS = ("positions", "value", "result", "decisive", "foreseen", "policy", "top choice")
+SUMS = ("positions", "value", "result", "decisive", "foreseen", "policy", "top choice", "unknown")
 
 Figures = dict[str, Any]
 
@@ -23,9 +23,10 @@ class Tally:
     def __init__(self, sets: Sequence[DataSet], settings: Settings, state: Figures | None) -> None:
         self.sets, self.settings = sets, settings
         state = state or {}
-        self.sums: Floats = np.array(
-            state.get("sums", np.zeros((len(sets), len(PHASES), len(SUMS))))
-        )
+        self.sums: Floats = np.zeros((len(sets), len(PHASES), len(SUMS)))
+        if "sums" in state:  # A job of the first release lacks the last.
+            saved = np.array(state["sums"])
+            self.sums[:, :, : saved.shape[2]] = saved
         self.skipped: list[int] = list(state.get("skipped", [0] * len(sets)))
         self.assumed: list[bool] = list(state.get("assumed", [False] * len(sets)))
         self.worst: list[Figures] = list(state.get("worst", []))
@@ -46,11 +47,13 @@ class Tally:
 
     def add(self, task: Task) -> None:
         rows, unit = task.piece.rows, self.unit_of(task)
-        q, results = rows["q"].astype(np.float64), rows["result"]
+        known = rows["result_known"]
+        q, results = rows["q"].astype(np.float64), rows["result"] * known
         errors = (q - values_of(rows["score"], unit, self.settings.curve)) / 2
-        terms = (None, errors**2, ((q - results) / 2) ** 2, results != 0, q * results > 0)
+        terms = (None, errors**2, known * ((q - results) / 2) ** 2, results != 0, q * results > 0)
         phases = PHASE_OF_PIECE_COUNT[rows["pieces"]]
-        for column, weights in enumerate((*terms, rows["policy_loss"], rows["top_choice"])):
+        more = rows["policy_loss"], rows["top_choice"], 1 - known
+        for column, weights in enumerate((*terms, *more)):
             self.sums[task.dataset, :, column] += np.bincount(phases, weights, len(PHASES))
         self.skipped[task.dataset] += task.piece.unusable
         if self.settings.worst:
@@ -96,6 +99,7 @@ def summarise(by_phase: Floats, skipped: int) -> Figures:
 def means(sums: Floats) -> Figures:
     """A mean over no positions is None."""
     total = dict(zip(SUMS, sums.tolist(), strict=True))
+    total["known"] = total["positions"] - total["unknown"]
 
     def mean(name: str, over: str = "positions") -> float | None:
         return float(total[name] / total[over]) if total[over] else None
@@ -103,7 +107,7 @@ def means(sums: Floats) -> Figures:
     return {
         "positions": int(total["positions"]),
         "value_loss": mean("value"),
-        "result_loss": mean("result"),
+        "result_loss": mean("result", over="known"),
         "result_accuracy": mean("foreseen", over="decisive"),
         "policy_loss": mean("policy"),
         "policy_accuracy": mean("top choice"),

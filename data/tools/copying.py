@@ -4,8 +4,9 @@ import json
 import random
 import tempfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import groupby
 from pathlib import Path
 from typing import IO
@@ -14,12 +15,20 @@ from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import HEADER, Chunk, Notes
 from batchmate.data.binpack.decoder import Decoder
 from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.binpack.unknown_results import with_unknown_results
+from batchmate.data.files.visits import keep_visits
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.extensions import WRITABLE, format_of, is_seekable
+from batchmate.data.loader.filters import Filters
+from batchmate.data.loader.mixer import derive_seed
+from batchmate.data.loader.window import passing_entries
+from batchmate.data.scoring.rewriter import with_skip_markers
 from batchmate.data.tools.walk import Walk
 
 
-def convert(walk: Walk, output: Path) -> dict[str, int]:
+def convert(
+    walk: Walk, output: Path, filters: Filters | None = None, seed: int = 0
+) -> dict[str, int]:
     entries = 0
 
     def counted(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -29,15 +38,34 @@ def convert(walk: Walk, output: Path) -> dict[str, int]:
             yield chunk
 
     chunks: Iterator[Chunk] = (chunk for _, chunk in walk.in_order())
-    if format_of(output, WRITABLE) == ".binpack":
+    is_binpack = format_of(output, WRITABLE) == ".binpack"
+    if filters:
+        chunks = _filtered(chunks, filters, seed, walk.tally, keep_chains=is_binpack)
+    if is_binpack:
         chunks = _packed_anew(chunks)
     chunk_count = write_chunks(output, counted(chunks))
     return {"entries": entries, "chunks": chunk_count, **walk.tally}
 
 
+def _filtered(
+    chunks: Iterable[Chunk], filters: Filters, seed: int, tally: Counter[str], *, keep_chains: bool
+) -> Iterator[Chunk]:
+    """A chain with gaps would take more room than a whole one, and hide which game it is from."""
+    for number, chunk in enumerate(chunks):
+        passing = passing_entries(chunk, filters, derive_seed(seed, number))
+        tally["skipped_entries"] += int((~passing).sum())
+        if keep_chains:
+            yield replace(chunk, payload=with_skip_markers(chunk, ~passing))
+            continue
+        encoder = Encoder(split=False, keep_counters=True)
+        encoder.add_chunk(chunk, passing)
+        for kept in encoder.finish_chunks(keep_visits(chunk, passing)):
+            yield replace(kept, path=chunk.path)
+
+
 def _packed_anew(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """As Stockfish's writer would, but never joining chunks that have different notes."""
-    for notes, alike in groupby(chunks, key=lambda chunk: chunk.notes):
+    for notes, alike in groupby(chunks, key=lambda chunk: with_unknown_results(chunk.notes, ())):
         if notes.extra:  # These may describe the chunk's entries one by one.
             yield from alike
             continue
@@ -45,8 +73,8 @@ def _packed_anew(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in alike:
             encoder.add_chunk(chunk)
             path = chunk.path
-            yield from (Chunk(payload, notes, path) for payload in encoder.take())
-        yield from (Chunk(payload, notes, path) for payload in encoder.finish())
+            yield from (replace(each, path=path) for each in encoder.take_chunks(notes))
+        yield from (replace(each, path=path) for each in encoder.finish_chunks(notes))
 
 
 def interleave(walk: Walk, output: Path, seed: int) -> dict[str, int]:

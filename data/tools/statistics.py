@@ -5,6 +5,7 @@ from typing import Any
 
 from batchmate.data.binpack.chunks import SKIP_SCORE
 from batchmate.data.binpack.decoder import Decoder
+from batchmate.data.binpack.unknown_results import read_unknown_results
 from batchmate.data.files.visits import read_visits
 from batchmate.data.tools.counts import Census
 from batchmate.data.tools.walk import Walk
@@ -20,6 +21,7 @@ def validate(walk: Walk) -> dict[str, Any]:
     for _, chunk in walk.in_order():
         entries, chunks = entries + Decoder(chunk).count(), chunks + 1
         read_visits(chunk)
+        read_unknown_results(chunk)
     return {"entries": entries, "chunks": chunks}
 
 
@@ -52,9 +54,10 @@ def describe(walk: Walk) -> dict[str, Any]:
 def _histograms(census: Census) -> dict[str, dict[str, int]]:
     scores = census.scores.copy()
     scores[ZERO + SKIP_SCORE] = 0
-    losses, draws, wins = census.results.tolist()
+    losses, draws, wins, unknown = census.results.tolist()
     return {
-        "results": {"win": wins, "draw": draws, "loss": losses},
+        "results": {"win": wins, "draw": draws, "loss": losses}
+        | ({"unknown": unknown} if unknown else {}),
         "scores": {
             f"{low}..{high - 1}": int(scores[ZERO + low : ZERO + high].sum())
             for low, high in pairwise(SCORE_EDGES)

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
+import numpy as np
 
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
 from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.unknown_results import with_unknown_results
 from batchmate.data.files.side import side_path
 from batchmate.data.files.visits import visit_notes
 from batchmate.data.files.writing import write_chunks
@@ -128,7 +130,9 @@ def _chunks(sheets: Sequence[Sheet], origin: Mapping[str, object]) -> Iterator[C
         some = sheets[start : start + GAMES_PER_CHUNK]
         if payload := b"".join(sheet.chains for sheet in some):
             visits = visit_notes(b"".join(sheet.visits for sheet in some))
-            yield Chunk(payload, Notes(CENTIPAWNS, origin, visits))
+            cut_off = [sheet.brief.result is None for sheet in some]
+            unknown = np.repeat(cut_off, [sheet.brief.positions for sheet in some])
+            yield Chunk(payload, with_unknown_results(Notes(CENTIPAWNS, origin, visits), unknown))
 
 
 def _of_this_version(fields: Any, path: Path) -> Any:

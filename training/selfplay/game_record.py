@@ -14,6 +14,8 @@ from batchmate.data.scores import score_for
 from batchmate.nn.score_curve import ScoreCurve
 from batchmate.training.selfplay.games import MOVE_LIMIT, RESIGNATION, Played, mover
 
+TERMINATIONS = {RESIGNATION: "adjudication", MOVE_LIMIT: "unterminated"}
+
 # Nobody reached the threshold; a side resigned; or it played on, and lost or did not.
 Resignation = Literal["", "resigned", "right", "wrong"]
 
@@ -26,7 +28,7 @@ class Brief(NamedTuple):
     positions: int
     training_positions: int
     nodes: int
-    result: int  # White's
+    result: int | None  # White's; None if the game was cut off
     resignation: Resignation
 
 
@@ -55,7 +57,7 @@ def write_sheet(played: Played, name: str, curve: ScoreCurve) -> Sheet:
         encoder.entries,
         training_positions,
         played.nodes,
-        played.result,
+        None if played.ending == MOVE_LIMIT else played.result,
         resignation(played),
     )
     pgn = write_pgn(played, name, scores)
@@ -88,8 +90,8 @@ def write_pgn(played: Played, name: str, scores: list[int]) -> str:
         "Round": str(played.number + 1),
         "White": name,
         "Black": name,
-        "Result": RESULTS[played.result],
-        "Termination": "adjudication" if played.ending in (RESIGNATION, MOVE_LIMIT) else "normal",
+        "Result": "*" if played.ending == MOVE_LIMIT else RESULTS[played.result],
+        "Termination": TERMINATIONS.get(played.ending, "normal"),
     }
     moves = [
         (ply.played, score_comment(score, ply.best.mate or None, ply.depth))

@@ -18,7 +18,7 @@ VERSION = 1
 STATUS = "status.json"
 REMEMBERED_GAMES = 1 << 20  # A table of fixed size, so that a week's run does not grow.
 RATE_SECONDS = 600
-OUTCOMES = {1: "white_wins", 0: "draws", -1: "black_wins"}
+OUTCOMES = {1: "white_wins", 0: "draws", -1: "black_wins", None: "unfinished_games"}
 COUNTS = (
     *("games", "positions", "training_positions", "nodes"),
     *OUTCOMES.values(),

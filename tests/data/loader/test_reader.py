@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ from batchmate.common.errors import DataError, OptionError
 from batchmate.data import DataSet, Filters, Reader, to_arrays, to_fens, to_moves
 from batchmate.data.binpack.chunks import Chunk, Notes
 from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.files.reading import read_chunks
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.loader import blocks
 from tests.conftest import FIXTURES
@@ -191,6 +193,56 @@ def test_a_game_in_several_chains_is_held_out_whole(tmp_path):
     write_chunks(tmp_path / "a.binpack", map(Chunk, encoder.finish()))
     held = read(tmp_path / "a.binpack", holdout=0.5, held_out=True)
     assert set(Counter(held["score"]).values()) == {10}
+
+
+def write_pgn_games(path, count, plies):
+    """From the start, all as long and with one result, as a short engine match has them."""
+    rng = random.Random(0)
+    with path.open("w") as file:
+        for _ in range(count):
+            game, moves = Game(), []
+            for move in ["e2e4", "e7e5", *[None] * (plies - 2)]:
+                if legal := game.legal_moves():
+                    moves.append(move or rng.choice(legal))
+                    game.push(moves[-1])
+            text = chess.Board().variation_san(map(chess.Move.from_uci, moves))
+            file.write(f'[Result "1/2-1/2"]\n\n{text} 1/2-1/2\n\n')
+
+
+def test_the_held_out_share_is_right_for_games_that_all_begin_alike(tmp_path):
+    write_pgn_games(tmp_path / "a.pgn", 1500, 6)
+    write_chunks(tmp_path / "a.binpack", read_chunks(tmp_path / "a.pgn"))
+    for share in (0.01, 0.1, 0.3):
+        held = read(tmp_path / "a.binpack", holdout=share, held_out=True, filters=KEEP_ALL)
+        spread = (share * (1 - share) / 1500) ** 0.5
+        assert len(held) / 9000 == pytest.approx(share, abs=3 * spread)
+
+
+def test_side_lines_are_held_out_with_their_game(tmp_path):
+    """Laid out as `generate` does: a game's one chain, and then a short one for each side line."""
+    rng, encoder = random.Random(1), Encoder()
+
+    def add_line(game, plies, number):
+        result, passed = rng.choice((-1, 0, 1)), []
+        while len(passed) < plies and (moves := game.legal_moves()):
+            passed.append(game.fen())
+            encoder.add(game, move := rng.choice(moves), number, result := -result)
+            game.push(move)
+        return passed
+
+    for number in range(200):
+        fens = add_line(Game(None, ["d2d4", "d7d5"][: number % 3]), rng.randrange(2, 40), number)
+        for fen in fens[rng.randrange(4) :: 4]:
+            side = Game(fen)
+            side.push(rng.choice(side.legal_moves()))
+            add_line(side, rng.randint(1, 8), number)
+    write_chunks(tmp_path / "a.binpack", map(Chunk, encoder.finish()))
+    held, rest = (
+        set(read(tmp_path / "a.binpack", holdout=0.3, held_out=side)["score"])
+        for side in (True, False)
+    )
+    assert not held & rest
+    assert 40 < len(held) < 80
 
 
 def test_filters_skip_what_python_chess_says(samples):

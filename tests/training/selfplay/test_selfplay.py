@@ -83,7 +83,7 @@ def test_the_binpack_the_pgn_and_the_figures_agree(tmp_path):
     figures = play(tmp_path, 5, max_plies=300, shard_size=9)
     games, entries, strays = list(games_in(tmp_path)), entries_in(tmp_path), 0
     for game in games:
-        result = {"1-0": 1, "0-1": -1, "1/2-1/2": 0}[game.headers["Result"]]
+        result = {"1-0": 1, "0-1": -1, "1/2-1/2": 0, "*": 0}[game.headers["Result"]]
         board = game.board()
         for node in game.mainline():
             stored, label, score, stored_result, visits = next(entries)

@@ -1,0 +1,1 @@
+"""Groups of flags, for commands that have too many to list in one function."""

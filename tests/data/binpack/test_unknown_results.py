@@ -1,0 +1,90 @@
+"""A game that was not played out has no result, in whatever form it is kept."""
+
+import json
+
+import numpy as np
+import pytest
+
+import batchmate
+from batchmate.data import Filters, Reader, to_arrays
+from batchmate.data.binpack.chunks import Notes
+from batchmate.data.binpack.encoder import Encoder
+from batchmate.data.binpack.unknown_results import read_unknown_results, with_unknown_results
+from batchmate.data.files.writing import write_chunks
+from tests.commands import RefusedError, run_here
+from tests.conftest import FIXTURES
+from tests.data.helpers import random_chunk
+
+# The scores tell the games apart.
+GAMES = {
+    "1-0": "1. e4 {+0.10/1} d5 {+0.10/1} 2. exd5 {+0.10/1}",
+    "*": "1. d4 {+0.20/1} e5 {+0.20/1} 2. dxe5 {+0.20/1} Bb4+ {+0.20/1}",
+    "1/2-1/2": "1. c4 {+0.30/1} c5 {+0.30/1}",
+}
+
+
+def write_pgn(path, results=tuple(GAMES)):
+    path.write_text("".join(f'[Result "{each}"]\n\n{GAMES[each]} {each}\n\n' for each in results))
+    return path
+
+
+def known_by_score(path):
+    (arrays,) = Reader(path, transform=to_arrays)
+    return set(zip(arrays["score"].tolist(), arrays["result_known"].tolist(), strict=True))
+
+
+@pytest.mark.parametrize("flags", [(), ("--skip-captures",)])
+@pytest.mark.parametrize("name", ["a.binpack", "a.plain", "a.bin.zst"])
+def test_conversion_keeps_which_results_are_unknown(tmp_path, name, flags):
+    expected = {(10, True), (20, False), (30, True)}
+    assert known_by_score(write_pgn(tmp_path / "a.pgn")) == expected
+    run_here("data", "convert", tmp_path / "a.pgn", tmp_path / name, *flags)
+    run_here("data", "convert", tmp_path / name, tmp_path / "b.binpack")
+    assert known_by_score(tmp_path / name) == known_by_score(tmp_path / "b.binpack") == expected
+
+
+def test_marks_follow_their_entries_into_chunks_of_another_size():
+    chunk, encoder = random_chunk(0, games=2000, plies=1), Encoder()
+    unknown = np.arange(2000) % 7 < 2
+    marked = type(chunk)(chunk.payload, with_unknown_results(Notes(), unknown))
+    for _ in range(20):
+        encoder.add_chunk(marked)
+    chunks = encoder.finish_chunks(Notes())
+    assert len(chunks) == 2
+    assert np.array_equal(
+        np.concatenate([*map(read_unknown_results, chunks)]), np.tile(unknown, 20)
+    )
+
+
+def test_stats_and_score_count_no_draw_for_it(tmp_path):
+    whole = write_pgn(tmp_path / "whole.pgn")
+    finished = write_pgn(tmp_path / "finished.pgn", ["1-0", "1/2-1/2"])
+    results = run_here("data", "stats", whole)["results"]
+    assert results == {"win": 2, "draw": 2, "loss": 1, "unknown": 4}
+    scored = run_here("score", whole)
+    assert scored["positions"] == 9
+    assert scored["result_loss"] == pytest.approx(run_here("score", finished)["result_loss"])
+    assert run_here("score", write_pgn(tmp_path / "none.pgn", ["*"]))["result_loss"] is None
+    run_here("score", whole, "--limit", 5, "--output", tmp_path / "part.binpack")
+    assert run_here("data", "stats", tmp_path / "part.binpack")["results"]["unknown"] == 2
+
+
+def test_self_play_that_meets_its_ply_limit_has_no_result(tmp_path):
+    figures = batchmate.selfplay(tmp_path, games=2, nodes=4, max_plies=5)
+    assert (figures["unfinished_games"], figures["draws"]) == (2, 0)
+    for name in ("shard-000000.binpack", "shard-000000.pgn"):
+        assert run_here("data", "stats", tmp_path / name)["results"]["unknown"] == 10
+
+
+def test_version_1_opens():
+    path = FIXTURES / "unknown-results-v1.binpack"
+    (arrays,) = Reader(path, shuffle=False, filters=Filters(marked=False), transform=to_arrays)
+    assert arrays["result_known"].tolist() == [True] * 3 + [False] * 4 + [True] * 2
+
+
+@pytest.mark.parametrize("runs", ["[[0, 999999999999]]", "[[3, 1]]", "[[0.5, 2]]", "[7]", "7"])
+def test_marks_that_do_not_fit_are_refused(tmp_path, runs):
+    notes = Notes(extra={"unknown_results": {"version": 1, "runs": json.loads(runs)}})
+    write_chunks(tmp_path / "a.binpack", [random_chunk(0, notes=notes)])
+    with pytest.raises(RefusedError, match="unknown results of chunk 1 are damaged"):
+        run_here("data", "validate", tmp_path / "a.binpack")
