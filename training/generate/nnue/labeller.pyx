@@ -45,7 +45,7 @@ cdef int PLIES_TO_AGREE_A_DRAW = games.PLIES_TO_AGREE_A_DRAW
 cdef int EARLIEST_DRAW_PLY = games.EARLIEST_DRAW_PLY, SHUFFLING_PLIES = games.SHUFFLING_PLIES
 cdef int FEW_PIECES = teacher.FEW_PIECES
 cdef double PLAYED_OUT_SHARE = 0.05, LOPSIDED_SIDE_LINES = 0.4
-cdef double QUIET_CONTINUATION = 0.4, SECOND_MISTAKE_SHARE = 0.2
+cdef double QUIET_CONTINUATION = 0.4, SECOND_MISTAKE_SHARE = 0.2, USUAL_PIECES = 18
 
 cdef enum:
     MAX_GAME_PLIES = 400
@@ -250,10 +250,13 @@ cdef int play_game(Labeller self, bint to_the_end) except -1 nogil:
     way, so that close middlegames and the endings that they lead to are not rare."""
     cdef int first = 0, length, back, _
     cdef bint played_out
+    cdef double fullness
     for _ in range(MAX_TAKE_BACKS + 1):
         length, played_out = first, to_the_end or uniform(self) < PLAYED_OUT_SHARE
         while not is_settled(self, length, played_out):
-            if not extend(self, self.line, self.steps, length, self.bad_moves):
+            # Shallow games trade early, so side lines make up for the lack of full boards.
+            fullness = max(count_squares(occupied(&self.line[length])) / USUAL_PIECES, 0.6)
+            if not extend(self, self.line, self.steps, length, self.bad_moves * fullness ** 2):
                 break
             length += 1
         store(self, &self.line[first], &self.steps[first], length - first, 0)
