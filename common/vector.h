@@ -25,12 +25,15 @@ enum {
 #include <intrin.h>
 #define BM_AVX2
 #define BM_AVX512
+#define BM_BFLOAT16
 #define BM_ALIGNED __declspec(align(64))
 #define BM_INLINE static __forceinline
 #else
 #define BM_AVX2 __attribute__((target("avx2,fma,popcnt")))
 #define BM_AVX512 \
     __attribute__((target("avx2,fma,popcnt,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni")))
+#define BM_BFLOAT16 \
+    __attribute__((target("avx2,fma,popcnt,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni,avx512bf16")))
 #define BM_ALIGNED __attribute__((aligned(64)))
 #define BM_INLINE static inline __attribute__((always_inline))
 #endif
@@ -59,6 +62,19 @@ static inline int bm_vector_level(void) {
     return BM_LEVEL_AVX2;
 #else
     return BM_LEVEL_PLAIN;
+#endif
+}
+
+/* Whether a CPU at BM_LEVEL_AVX512 can also run kernels marked BM_BFLOAT16. */
+static inline int bm_has_bfloat16(void) {
+#if BM_X86 && defined(_MSC_VER) && !defined(__clang__)
+    int extended[4];
+    __cpuidex(extended, 7, 1);
+    return extended[0] >> 5 & 1;
+#elif BM_X86
+    return __builtin_cpu_supports("avx512bf16");
+#else
+    return 0;
 #endif
 }
 

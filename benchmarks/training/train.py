@@ -13,8 +13,8 @@ from unittest.mock import patch
 from batchmate.data import DataSet
 from batchmate.data.loader.reader import Records
 from batchmate.nn.evaluator import Evaluator
-from batchmate.training.networks import native, tables
 from batchmate.training.networks.export import export, new_network
+from batchmate.training.trainer import learner
 from batchmate.training.trainer.inputs import TrainingInputs
 from batchmate.training.trainer.loop import train
 from batchmate.training.trainer.samples import fill
@@ -26,9 +26,7 @@ RESIDUAL = "residual-6x64"
 def time_training(data: DataSet, settings: NetworkSettings, *, kernels: bool) -> dict[str, object]:
     with ExitStack() as stack:
         if not kernels:
-            stack.enter_context(patch.object(native, "trunk", tables.plain_trunk))
-            stack.enter_context(patch.object(native, "move_logits", tables.plain_move_logits))
-            stack.enter_context(patch.object(tables._Fold, "apply", tables.plain_fold))
+            stack.enter_context(patch.object(learner, "has_kernels", return_value=False))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         return train(TrainingInputs([data]), folder, settings, RunOptions(device="cpu"))
 

@@ -58,14 +58,15 @@ def tactic_table() -> FactorisedTable:
 
 
 class NativeNetwork(Architecture):
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, width: int, hidden: int, *, paired: bool = False) -> None:
         super().__init__()
+        self.width, self.paired = width, paired
         head = min(hidden, HEAD_WIDTH)
         self.pieces = piece_table(width)
         self.moves = move_table(head)
         self.tactics = tactic_table()
         self.from_summary = nn.Linear(SUMMARY_WIDTH, hidden)
-        self.from_trunk = nn.Linear(width, hidden, bias=False)
+        self.from_trunk = nn.Linear(width // 2 if paired else width, hidden, bias=False)
         self.query = nn.Linear(hidden, head)
         self.value = nn.Linear(hidden, head)
         self.wdl = nn.Linear(head, 3, bias=False)
@@ -82,8 +83,9 @@ class NativeNetwork(Architecture):
 
     def forward(self, sample: Tensors) -> tuple[Tensor, Tensor]:
         summary = sample["summary"]
-        activations = trunk(self.pieces, sample["pieces"], sample["present"][:, 0])
-        hidden = (self.from_trunk(activations) + self.from_summary(summary)).relu()
+        sums = trunk(self.pieces(), sample["pieces"], sample["present"][:, 0])
+        units = torch.mul(*sums.chunk(2, 1)) if self.paired else sums.square()
+        hidden = (self.from_trunk(units) + self.from_summary(summary)).relu()
         wdl = self.wdl(self.value(hidden).relu()) + self.direct_wdl(summary)
         lists = (sample["moves"], sample["tactics"], sample["counts"])
         return wdl, move_logits(self.query(hidden), self.moves(), self.tactics()[:, 0], *lists)

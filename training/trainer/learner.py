@@ -7,7 +7,9 @@ import torch
 
 from batchmate.common.errors import OptionError
 from batchmate.training.networks.architecture import Architecture, Tensors
-from batchmate.training.trainer.objective import Losses, measure
+from batchmate.training.networks.fused.kernels import Kernels
+from batchmate.training.networks.fused.step import FusedStep, has_kernels
+from batchmate.training.trainer.objective import DRAW_WEIGHT, Losses, measure, value_target
 from batchmate.training.trainer.settings import NetworkSettings
 from batchmate.training.trainer.worker_group import ALONE, WorkerGroup
 
@@ -34,7 +36,9 @@ class Learner:
         group: WorkerGroup = ALONE,
     ) -> None:
         self.network = network.to(device)
-        self._synchronised = group.synchronised(self.network)
+        self._fuses, self._in_group = device.type == "cpu" and has_kernels(network), group.size > 1
+        self._fused: FusedStep | None = None  # from the first step on
+        self._synchronised = self.network if self._fuses else group.synchronised(self.network)
         self._settings, self._device = settings, device
         self._mixed = device.type == "cuda"
         self._optimiser = torch.optim.AdamW(
@@ -65,8 +69,11 @@ class Learner:
     def learn(self, sample: Tensors) -> torch.Tensor:
         """Take a step. The loss stays on the device, so that a GPU is not waited for."""
         self.network.train()
-        loss = self._losses(self._synchronised, sample, self.blend).loss
-        torch.autograd.backward(self._scaler.scale(loss))
+        if self._fuses:
+            loss = self._fused_step(sample)
+        else:
+            loss = self._losses(self._synchronised, sample, self.blend).loss
+            torch.autograd.backward(self._scaler.scale(loss))
         self._scaler.step(self._optimiser)
         self._scaler.update()
         self._optimiser.zero_grad()
@@ -76,6 +83,7 @@ class Learner:
     @torch.no_grad()
     def validate(self, samples: Iterable[Tensors]) -> dict[str, float]:
         """The target is the final one throughout, so that early and late losses compare."""
+        self._catch_up()
         self.network.eval()
         totals, count = torch.zeros(len(Losses._fields), device=self._device), 0
         for sample in samples:
@@ -88,9 +96,11 @@ class Learner:
 
     def weights(self) -> dict[str, torch.Tensor]:
         """A copy, on the CPU."""
+        self._catch_up()
         return {name: each.to("cpu", copy=True) for name, each in self.network.state_dict().items()}
 
     def state_dict(self) -> dict[str, Any]:
+        self._catch_up()
         return {
             "weights": self.network.state_dict(),
             "optimiser": self._optimiser.state_dict(),
@@ -100,12 +110,26 @@ class Learner:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._fused = None
         self.network.load_state_dict(state["weights"])
         self._optimiser.load_state_dict(state["optimiser"])
         self._schedule.load_state_dict(state["schedule"])
         if state["scaler"]:  # A run on the CPU has none.
             self._scaler.load_state_dict(state["scaler"])
         torch.set_rng_state(state["random"])
+
+    def _fused_step(self, sample: Tensors) -> torch.Tensor:
+        if not self._fused:
+            assert has_kernels(self.network)
+            self._fused = FusedStep(self.network, self._optimiser, Kernels(), self._in_group)
+        sample = {**sample, "target": value_target(sample, self.blend)}
+        weights = {"draw_weight": DRAW_WEIGHT, "policy_weight": self._settings.policy_weight}
+        return torch.tensor(self._fused(sample, **weights))
+
+    def _catch_up(self) -> None:
+        """Bring the network and the optimiser up to date with the kernels' tables."""
+        if self._fused:
+            self._fused.write_back()
 
     def _losses(self, network: torch.nn.Module, sample: Tensors, blend: float) -> Losses:
         sample = {name: each.to(self._device, non_blocking=True) for name, each in sample.items()}

@@ -27,11 +27,16 @@ def policy_target(sample: Tensors, width: int) -> Tensor:
     return functional.pad(sample["policy"], (0, width - sample["policy"].shape[1]))
 
 
+def value_target(sample: Tensors, blend: float) -> Tensor:
+    """`blend` is lambda: the score's share of the target, the rest being the result's."""
+    return torch.lerp((sample["result"] + 1) / 2, sample["expected"], blend)
+
+
 def measure(
     wdl: Tensor, logits: Tensor, sample: Tensors, *, blend: float, policy_weight: float
 ) -> Losses:
-    """`blend` is lambda: the score's share of the value target, the rest being the result's."""
-    target = torch.lerp((sample["result"] + 1) / 2, sample["expected"], blend)
+    """The CPU's kernels have this loss too, in `networks/fused/heads.h`."""
+    target = value_target(sample, blend)
     log_wdl = wdl.float().log_softmax(1)
     win, draw, loss = log_wdl.exp().unbind(1)
     ahead, behind = win + draw / 2, loss + draw / 2

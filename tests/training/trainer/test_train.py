@@ -24,7 +24,7 @@ from batchmate.data.files.reading import read_chunks
 from batchmate.data.files.writing import write_chunks
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
-from batchmate.training.networks import export, native, tables
+from batchmate.training.networks import export, native
 from batchmate.training.trainer.inputs import TrainingInputs, open_reader
 from batchmate.training.trainer.sample_encoder import SampleEncoder
 from batchmate.training.trainer.settings import NetworkSettings
@@ -247,7 +247,7 @@ def test_an_export_that_disagrees_is_not_written(sets, tmp_path, monkeypatch):
     assert not (tmp_path / "bad.onnx").exists()
 
 
-def test_the_plain_forms_run_in_mixed_precision(sets, monkeypatch):
+def test_the_plain_forms_run_in_mixed_precision(sets):
     """CUDA's path, as near as a CPU can come to it."""
     settings = NetworkSettings(score_scale=200.0, validation_size=64)
     network = export.new_network(load_network(None).metadata[export.ARCHITECTURE_KEY])
@@ -255,8 +255,6 @@ def test_the_plain_forms_run_in_mixed_precision(sets, monkeypatch):
     records = TrainingInputs([DataSet(sets["b"])]).validation_records(settings)
     sample = SampleEncoder(network, settings)(records)
     expected = [logits.softmax(1) for logits in network(sample)]
-    monkeypatch.setattr(native, "trunk", tables.plain_trunk)
-    monkeypatch.setattr(native, "move_logits", tables.plain_move_logits)
     with torch.autocast("cpu", torch.float16):
         mixed = [logits.float().softmax(1) for logits in network(sample)]
     torch.testing.assert_close(mixed, expected, atol=0.02, rtol=0)

@@ -1,0 +1,98 @@
+"""The CPU's kernels take the steps that plain PyTorch takes, which is what CUDA runs."""
+
+import copy
+
+import pytest
+import torch
+
+from batchmate.training.networks.fused.kernels import BEST_LEVEL, SEGMENT_SIZE, Kernels
+from batchmate.training.networks.fused.step import FusedStep
+from batchmate.training.networks.native import SUMMARY_WIDTH, NativeNetwork
+from batchmate.training.trainer.objective import DRAW_WEIGHT, measure, value_target
+
+BLEND, POLICY_WEIGHT = 0.8, 0.3
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+def random_sample(network, size, *, visits):
+    def rows(table, length):
+        return torch.randint(len(table.own), (size, length), dtype=torch.int32)
+
+    counts = torch.randint(1, 20, (size,), dtype=torch.int32)
+    sample = {
+        "pieces": rows(network.pieces, 12) // 7 * 7,
+        "present": (torch.arange(12) < torch.randint(2, 13, (size, 1, 1))).byte(),
+        "summary": torch.rand(size, SUMMARY_WIDTH),
+        "moves": rows(network.moves, 24),
+        "tactics": rows(network.tactics, 24),
+        "counts": counts,
+        "best": (torch.rand(size) * counts).long(),
+        "expected": torch.rand(size),
+        "result": torch.randint(-1, 2, (size,)).float(),
+    }
+    if visits:
+        shares = torch.rand(size, 19) * (torch.arange(19) < counts[:, None])
+        sample["policy"] = shares / shares.sum(1, keepdim=True)
+    return sample | {"target": value_target(sample, BLEND)}
+
+
+def random_network(width, hidden, paired):
+    network = NativeNetwork(width, hidden, paired=paired)
+    for table in (network.pieces, network.moves, network.tactics):
+        torch.nn.init.normal_(table.own, std=0.3)  # Some sums are clipped at either end.
+    return network
+
+
+def new_optimiser(network):
+    # A large epsilon keeps the steps in proportion to the gradients, rounding errors included.
+    return torch.optim.AdamW(network.parameter_groups(0.01, 0.1), eps=1e-4)
+
+
+def assert_near(ours, theirs):
+    assert theirs.any()
+    # The kernels round to bfloat16, which tips a few hidden units over their thresholds.
+    assert (ours - theirs).norm() < 0.08 * theirs.norm()
+
+
+def check_against_pytorch(network, sample, kernels):
+    plain, before = copy.deepcopy(network), copy.deepcopy(network)
+    optimiser, plain_optimiser = new_optimiser(network), new_optimiser(plain)
+    step = FusedStep(network, optimiser, kernels)
+    for _ in range(2):
+        loss = step(sample, draw_weight=DRAW_WEIGHT, policy_weight=POLICY_WEIGHT)
+        expected = measure(*plain(sample), sample, blend=BLEND, policy_weight=POLICY_WEIGHT).loss
+        expected.backward()
+        assert loss == pytest.approx(expected.item(), rel=1e-3)
+        for each in (optimiser, plain_optimiser):
+            each.step()
+            each.zero_grad()
+    step.write_back()
+    seen = sample["pieces"][sample["present"][:, 0] > 0].unique()
+    versions = (each.parameters() for each in (network, plain, before))
+    for ours, theirs, old in zip(*versions, strict=True):
+        rows = seen if ours is network.pieces.own else slice(None)
+        assert_near((ours - old)[rows], (theirs - old)[rows])
+        for name in ("step", "exp_avg", "exp_avg_sq"):
+            assert_near(optimiser.state[ours][name], plain_optimiser.state[theirs][name])
+    assert torch.equal(network.pieces.own[1::7], before.pieces.own[1::7])
+
+
+@pytest.mark.parametrize("level", range(BEST_LEVEL + 1))
+@pytest.mark.parametrize(("width", "hidden", "paired"), [(64, 32, False), (128, 96, True)])
+def test_each_kind_of_vector(level, width, hidden, paired):
+    network = random_network(width, hidden, paired)
+    check_against_pytorch(network, random_sample(network, 301, visits=paired), Kernels(level))
+
+
+def test_a_large_batch_on_three_threads():
+    torch.set_num_threads(3)
+    network = random_network(320, 32, paired=False)
+    sample = random_sample(network, SEGMENT_SIZE + 1001, visits=False)
+    check_against_pytorch(network, sample, Kernels())

@@ -1,0 +1,1 @@
+"""The native network's training step on a CPU, in kernels of its own."""
