@@ -11,8 +11,9 @@ cdef class Encoder:
     # While this is set, the entries that are added have a result only because the format needs one.
     cdef public bint result_unknown
     cdef bint split, keep_counters
-    cdef list full         # finished payloads, each with a byte an entry: its `result_unknown`
-    cdef uint8_t* unknown  # owned; those bytes for the pending chunk
+    cdef list full         # finished payloads, each with a byte of marks for each entry
+    cdef uint8_t* marks    # owned; those bytes for the pending chunk
+    cdef bint marks_games, starts_game
     cdef size_t pending_entries
     cdef uint8_t* payload  # owned; the pending chunk
     cdef size_t capacity, bits_written
@@ -28,6 +29,9 @@ cdef class Encoder:
 
     # The entry must be as `Entry` describes. Raises DataError if its ply cannot be stored.
     cdef int add_entry(self, const Entry* entry) except -1 nogil
+
+    # Marks the next entry as a game's first. From then on, a chunk ends only where a game does.
+    cpdef void start_game(self) noexcept
 
     # Makes the next entry a stem, even if it could continue the chain.
     cdef void end_chain(self) noexcept nogil

@@ -44,11 +44,13 @@ import numpy as np
 
 from batchmate.common.errors import DataError, PositionError
 from batchmate.data.binpack.chunks import Chunk
-from batchmate.data.binpack.unknown_results import read_unknown_results, with_unknown_results
+from batchmate.data.binpack.marks import GAME_STARTS, UNKNOWN_RESULTS, read_marks, with_marks
 
 cdef enum:
     CHUNK_BYTES = 1 << 20
     MAX_FOLLOWING = 65535
+    UNKNOWN_RESULT = 1  # this and the next are the bits of an entry's marks
+    STARTS_GAME = 2
     SPARE_BYTES = 64  # more than any one entry writes
 
 
@@ -61,7 +63,7 @@ cdef class Encoder:
 
     def __dealloc__(self):
         free(self.payload)
-        free(self.unknown)
+        free(self.marks)
 
     cdef int add_entry(self, const Entry* entry) except -1 nogil:
         if max(self.bits_written >> 3, self.pending_entries) + SPARE_BYTES > self.capacity:
@@ -70,7 +72,9 @@ cdef class Encoder:
             extend_chain(self, entry)
         else:
             start_chain(self, entry)
-        self.unknown[self.pending_entries] = self.result_unknown
+        self.marks[self.pending_entries] = (self.result_unknown * UNKNOWN_RESULT
+                                            | self.starts_game * STARTS_GAME)
+        self.starts_game = False
         self.pending_entries += 1
         self.entries += 1
         self.expected_result, self.last_score = -entry.result, entry.score
@@ -78,6 +82,9 @@ cdef class Encoder:
         if self.chain_open:
             play(&self.expected, entry.move)
         return 0
+
+    cpdef void start_game(self) noexcept:
+        self.marks_games, self.starts_game, self.chain_open = True, True, False
 
     cdef void end_chain(self) noexcept nogil:
         self.chain_open = False
@@ -107,10 +114,14 @@ cdef class Encoder:
         """Add the entries of a chunk: all, or those that the mask `keep` has."""
         cdef Decoder decoder = Decoder(chunk)
         cdef const uint8_t[::1] kept = as_bytes(keep)
-        cdef const uint8_t[::1] unknown = as_bytes(read_unknown_results(chunk))
+        cdef const uint8_t[::1] unknown = as_bytes(read_marks(chunk, UNKNOWN_RESULTS))
+        cdef const uint8_t[::1] starts = as_bytes(read_marks(chunk, GAME_STARTS))
         cdef Py_ssize_t index = 0
+        self.marks_games = len(starts)
         with nogil:
             while decoder.next():
+                if index < starts.shape[0] and starts[index]:
+                    self.starts_game, self.chain_open = True, False
                 self.result_unknown = index < unknown.shape[0] and unknown[index]
                 if index >= kept.shape[0] or kept[index]:
                     self.add_entry(&decoder.cursor.entry)
@@ -118,10 +129,13 @@ cdef class Encoder:
         self.result_unknown = False
 
     def take_chunks(self, notes):
-        """Hand over the chunks that are full. Their notes add which results are unknown."""
-        full, self.full = self.full, []
-        return [Chunk(payload, with_unknown_results(notes, np.frombuffer(unknown, bool)))
-                for payload, unknown in full]
+        """Hand over the chunks that are full. Their notes add their entries' marks."""
+        full, self.full, chunks = self.full, [], []
+        for payload, stored in full:
+            marks = np.frombuffer(stored, np.uint8)
+            own = with_marks(notes, UNKNOWN_RESULTS, marks & UNKNOWN_RESULT)
+            chunks.append(Chunk(payload, with_marks(own, GAME_STARTS, marks & STARTS_GAME)))
+        return chunks
 
     def finish_chunks(self, notes):
         """Hand over every chunk, the unfinished one too."""
@@ -146,7 +160,7 @@ cdef object as_bytes(mask):
 cdef int grow(Encoder self) except -1 nogil:
     cdef size_t capacity = 2 * self.capacity + 4096
     self.payload = resized(self.payload, capacity)
-    self.unknown = resized(self.unknown, capacity)
+    self.marks = resized(self.marks, capacity)
     self.capacity = capacity
     return 0
 
@@ -162,7 +176,7 @@ cdef uint8_t* resized(uint8_t* memory, size_t size) except NULL nogil:
 cdef int close_chunk(Encoder self) except -1:
     if self.bits_written:
         self.full.append((self.payload[:self.bits_written + 7 >> 3],
-                          self.unknown[:self.pending_entries]))
+                          self.marks[:self.pending_entries]))
     self.bits_written, self.pending_entries, self.chain_open = 0, 0, False
     return 0
 
@@ -215,7 +229,8 @@ cdef int start_chain(Encoder self, const Entry* entry) except -1 nogil:
     if not 0 <= entry.position.ply <= MAX_STEM_PLY:
         with gil:
             raise DataError(f"a chain must start by ply {MAX_STEM_PLY}, not {entry.position.ply}")
-    if self.split and self.bits_written + 7 >> 3 >= CHUNK_BYTES:
+    if (self.split and self.bits_written + 7 >> 3 >= CHUNK_BYTES
+            and (self.starts_game or not self.marks_games)):
         with gil:
             close_chunk(self)
     self.chain_start = self.bits_written + 7 >> 3

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from batchmate.data.binpack.chunks import Chunk
-from batchmate.data.binpack.unknown_results import Mask
+from batchmate.data.binpack.marks import Mask
 from batchmate.data.loader.buffer import Buffer
 from batchmate.data.loader.filters import Filters
 from batchmate.data.loader.mixer import Drawn

@@ -15,7 +15,7 @@ from batchmate.data.loader.records cimport UNKNOWN_RESULT, Record, pack_record
 import numpy as np
 
 from batchmate.data.binpack.decoder import Decoder
-from batchmate.data.binpack.unknown_results import read_unknown_results
+from batchmate.data.binpack.marks import GAME_STARTS, UNKNOWN_RESULTS, read_marks
 from batchmate.data.files.visits import read_visits, visit_digest
 
 cdef enum:
@@ -35,8 +35,9 @@ cdef struct Rules:
 cdef struct Lane:
     Cursor cursor
     Visits first_visits, next_visits
-    const uint8_t* first_unknown  # for each entry, whether its result is unknown; NULL if none is
-    const uint8_t* next_unknown
+    Py_ssize_t index  # of the cursor's entry, in the chunk
+    const uint8_t* unknown_results  # these marks, by that index; NULL if no entry has one
+    const uint8_t* game_starts
     uint64_t repeats, repeats_done
     uint64_t random_state
     uint32_t part, parts  # only every `parts`-th chain is this reader's
@@ -89,15 +90,18 @@ cdef uint64_t hash_moves(const Cursor* at_start) noexcept nogil:
 cdef void find_game(Lane* lane, int version) noexcept nogil:
     """Sets `game_hash` for the chain that has just begun.
 
-    To take two games for one does no harm here, while to part one game would leak it.
+    Without marks, the games are told by their plies and results. To take two games for one does no
+    harm there, while to part one would leak it.
     """
     cdef const Cursor* cursor = &lane.cursor
     cdef int ply = cursor.entry.position.ply
     cdef bint is_short = cursor.following < LONGEST_SIDE_LINE
     cdef bint is_side_line = (version > 1 and not lane.visit_digest and is_short
                               and lane.first_ply < ply <= lane.furthest_ply)
-    cdef bint is_new = not (cursor.chain_start and (
-        is_side_line or follows(&cursor.entry, lane.last_ply, lane.last_result)))
+    cdef bint is_new = not (is_side_line or follows(&cursor.entry, lane.last_ply, lane.last_result))
+    if lane.game_starts:
+        is_new = lane.game_starts[lane.index]
+    is_new |= not cursor.chain_start
     if is_new or not is_short:
         lane.first_ply = lane.furthest_ply = ply
     lane.furthest_ply = max(lane.furthest_ply, ply + cursor.following + 1)
@@ -176,7 +180,7 @@ cdef class Window:
     cdef Lane* lanes
     cdef list chunks  # keeps the lanes' payloads alive
     cdef list visits  # and their visit counts
-    cdef list unknown_results
+    cdef list marks   # and their entries' marks
     cdef Rules rules
     cdef bint stopped
     cdef uint64_t round, rounds
@@ -185,13 +189,12 @@ cdef class Window:
 
     def __cinit__(self, lanes, filters, *, double holdout, bint held_out, int holdout_version,
                   bint shuffle, uint64_t seed, bint visits=False):
-        cdef const uint8_t[::1] unknown
         cdef const uint16_t[::1] numbers
         cdef Lane* lane
         cdef Py_ssize_t index
         self.chunks, self.lane_count = [drawn.chunk for drawn, _ in lanes], len(lanes)
         self.visits = [read_visits(chunk) if visits else None for chunk in self.chunks]
-        self.unknown_results = [read_unknown_results(chunk) for chunk in self.chunks]
+        self.marks = []
         self.lanes = <Lane*>PyMem_Calloc(self.lane_count, sizeof(Lane))
         if not self.lanes:
             raise MemoryError
@@ -205,13 +208,20 @@ cdef class Window:
             if self.visits[index] is not None and len(self.visits[index]):
                 numbers = self.visits[index]
                 lane.first_visits = lane.next_visits = &numbers[0]
-            if self.unknown_results[index] is not None:
-                unknown = self.unknown_results[index].view(np.uint8)
-                lane.first_unknown = lane.next_unknown = &unknown[0]
+            lane.unknown_results = self.keep_marks(drawn.chunk, UNKNOWN_RESULTS)
+            lane.game_starts, lane.index = self.keep_marks(drawn.chunk, GAME_STARTS), -1
         self.rounds = ROUNDS if shuffle else 1
         self.rules = rules_of(filters)
         self.rules.holdout, self.rules.held_out = int(holdout * 2**32), held_out
         self.rules.holdout_version = holdout_version
+
+    cdef const uint8_t* keep_marks(self, chunk, str kind) except? NULL:
+        cdef const uint8_t[::1] marked
+        if (mask := read_marks(chunk, kind)) is None:
+            return NULL
+        self.marks.append(mask)
+        marked = mask.view(np.uint8)
+        return &marked[0]
 
     def __dealloc__(self):
         PyMem_Free(self.lanes)
@@ -246,7 +256,7 @@ cdef class Window:
             if lane.cursor.bits_read < bits:
                 break
             lane.repeats_done += 1
-            lane.next_visits, lane.next_unknown = lane.first_visits, lane.first_unknown
+            lane.next_visits, lane.index = lane.first_visits, -1
             start(&lane.cursor, lane.cursor.payload, lane.cursor.size)
         return True
 
@@ -254,7 +264,6 @@ cdef class Window:
         cdef Cursor* cursor = &lane.cursor
         cdef Record* record
         cdef Visits visits
-        cdef bint unknown = False
         # A chain that goes on at the chunk's very end is damage, which `advance` has to see.
         while cursor.bits_read < bit or (cursor.following and cursor.bits_read == 8 * cursor.size):
             if buffer.size == buffer.limit or not advance(cursor):
@@ -265,9 +274,7 @@ cdef class Window:
             visits = lane.next_visits
             if visits:
                 lane.next_visits += 1 + visits[0]
-            if lane.next_unknown:
-                unknown = lane.next_unknown[0]
-                lane.next_unknown += 1
+            lane.index += 1
             if not is_wanted(lane, &self.rules):
                 continue
             self.eligible += 1
@@ -276,7 +283,7 @@ cdef class Window:
             record = make_room(buffer)
             pack_record(record, &cursor.entry)
             record.unit, record.dataset = lane.unit, lane.dataset
-            if unknown:
+            if lane.unknown_results and lane.unknown_results[lane.index]:
                 record.result, record.flags = 0, record.flags | UNKNOWN_RESULT
             if buffer.visits:
                 buffer.visits[record - buffer.records] = visits

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from batchmate.common.errors import JobError
 from batchmate.common.job import Job
 from batchmate.data.binpack.chunks import Chunk, Notes
-from batchmate.data.binpack.unknown_results import read_unknown_results, with_unknown_results
+from batchmate.data.binpack.marks import KINDS, read_marks, with_marks
 from batchmate.data.files.side import side_path
 from batchmate.data.files.writing import ChunkWriter
 from batchmate.data.formats.extensions import WRITABLE, extension
@@ -87,8 +87,9 @@ class GrowingOutput:
         self._scores.seek(0)
         origin = {**self._origin, "source": chunk.notes.origin}
         notes = Notes(self._unit, origin, chunk.notes.extra if whole else {})
-        if not whole and (unknown := read_unknown_results(chunk)) is not None:
-            notes = with_unknown_results(notes, unknown[: len(scores)])
+        for kind in () if whole else KINDS:
+            if (marked := read_marks(chunk, kind)) is not None:
+                notes = with_marks(notes, kind, marked[: len(scores)])
         self._writer.write(replace(chunk, payload=with_scores(chunk, scores), notes=notes))
 
     def sync(self) -> list[int]:

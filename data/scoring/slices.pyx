@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from batchmate.common.errors import ModelError
-from batchmate.data.binpack.unknown_results import read_unknown_results
+from batchmate.data.binpack.marks import UNKNOWN_RESULTS, read_marks
 
 cdef enum:
     MAX_ENTRIES = 1 << 18  # in a slice, however few are chosen
@@ -157,7 +157,7 @@ cdef class Slicer:
 
     def __init__(self, chunk, *, double share, uint64_t seed, bint skip_filler):
         self.chunk, self.decoder = chunk, Decoder(chunk)
-        self.unknown = read_unknown_results(chunk)
+        self.unknown = read_marks(chunk, UNKNOWN_RESULTS)
         self.scores = np.empty(MAX_ENTRIES, np.int16)
         self.skip_filler, self.random_state = skip_filler, seed
         self.threshold = <uint64_t>(share * (1ULL << 40))

@@ -15,7 +15,7 @@ from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import HEADER, Chunk, Notes
 from batchmate.data.binpack.decoder import Decoder
 from batchmate.data.binpack.encoder import Encoder
-from batchmate.data.binpack.unknown_results import with_unknown_results
+from batchmate.data.binpack.marks import without_marks
 from batchmate.data.files.visits import keep_visits
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.extensions import WRITABLE, format_of, is_seekable
@@ -65,7 +65,7 @@ def _filtered(
 
 def _packed_anew(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """As Stockfish's writer would, but never joining chunks that have different notes."""
-    for notes, alike in groupby(chunks, key=lambda chunk: with_unknown_results(chunk.notes, ())):
+    for notes, alike in groupby(chunks, key=lambda chunk: without_marks(chunk.notes)):
         if notes.extra:  # These may describe the chunk's entries one by one.
             yield from alike
             continue

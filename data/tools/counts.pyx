@@ -9,7 +9,7 @@ from batchmate.data.binpack.entry cimport Entry
 
 import numpy as np
 
-from batchmate.data.binpack.unknown_results import read_unknown_results
+from batchmate.data.binpack.marks import UNKNOWN_RESULTS, read_marks
 
 
 cdef class Census:
@@ -27,7 +27,7 @@ cdef class Census:
         cdef int64_t[::1] scores = self.scores, results = self.results
         cdef int64_t[::1] piece_counts = self.piece_counts
         cdef Py_ssize_t index = 0
-        mask = read_unknown_results(chunk)
+        mask = read_marks(chunk, UNKNOWN_RESULTS)
         cdef const uint8_t[::1] unknown = b"" if mask is None else mask.view(np.uint8)
         with nogil:
             while decoder.next():

@@ -5,7 +5,7 @@ from typing import Any
 
 from batchmate.data.binpack.chunks import SKIP_SCORE
 from batchmate.data.binpack.decoder import Decoder
-from batchmate.data.binpack.unknown_results import read_unknown_results
+from batchmate.data.binpack.marks import KINDS, read_marks
 from batchmate.data.files.visits import read_visits
 from batchmate.data.tools.counts import Census
 from batchmate.data.tools.walk import Walk
@@ -21,7 +21,8 @@ def validate(walk: Walk) -> dict[str, Any]:
     for _, chunk in walk.in_order():
         entries, chunks = entries + Decoder(chunk).count(), chunks + 1
         read_visits(chunk)
-        read_unknown_results(chunk)
+        for kind in KINDS:
+            read_marks(chunk, kind)
     return {"entries": entries, "chunks": chunks}
 
 

@@ -1,7 +1,7 @@
 """One labelled game: the teacher against itself, with side lines that refute bad moves.
 
 A bad move never enters the game proper, so its result is that of the teacher's own play. A side
-line is not played out: its result is what the teacher's score says once the line has gone quiet.
+line is not played out, so its result is marked as unknown, as is that of a game that is cut off.
 """
 
 from dataclasses import dataclass, field
@@ -33,6 +33,7 @@ class Line:
     game: Game
     labels: list[Label] = field(default_factory=list)
     result: int = 0  # for the side that moves first
+    is_unfinished: bool = False  # Its result is then a guess, for the binpack's sake.
 
     def extend(self, teacher: Teacher) -> Label:
         """Label the last position, and play the teacher's move."""
@@ -41,7 +42,7 @@ class Line:
         self.game.push(label.move)
         return label
 
-    def conclude(self) -> None:
+    def conclude(self, *, is_cut_off: bool) -> None:
         """Set the result by the rules if they end the game here, and by the last score if not."""
         if not self.labels:
             return
@@ -49,7 +50,7 @@ class Line:
         if (ending := self.game.ending()) in ("checkmate", "stalemate", "dead position"):
             verdict = int(ending == "checkmate")
         else:
-            score = self.labels[-1].score
+            score, self.is_unfinished = self.labels[-1].score, is_cut_off
             verdict = (score >= WINNING) - (score <= -WINNING)
         self.result = verdict if len(self.labels) % 2 else -verdict
 
@@ -66,7 +67,7 @@ def play_game(teacher: Teacher, start: Start, bad_move_rate: float, random: Rand
         # Where one side is lost anyway, most bad moves change nothing.
         if random.random() < bad_move_rate * (1 if abs(label.score) < LOPSIDED else 0.4):
             lines += refute_bad_move(teacher, main, random)
-    main.conclude()
+    main.conclude(is_cut_off=len(main.labels) in (1, MAX_GAME_PLIES))
     return lines
 
 
@@ -105,7 +106,7 @@ def refute_bad_move(teacher: Teacher, parent: Line, random: Random) -> list[Line
         forcing = was_in_check or side.game.in_check or side.game.piece_count < pieces
         if not forcing and abs(label.score) <= MAX_CENTIPAWNS:
             break
-    side.conclude()
+    side.conclude(is_cut_off=True)
     return lines
 
 

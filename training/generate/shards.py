@@ -10,7 +10,7 @@ from batchmate.arena.client.child import EngineError
 from batchmate.arena.client.driver import EngineSpec
 from batchmate.board.game import Game
 from batchmate.common.errors import JobError, OptionError
-from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.chunks import Notes
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.pgn_scores import CENTIPAWNS
@@ -75,7 +75,7 @@ def write_shard(
     else:
         label_with_engine(recipe, number, size, encoder)
     notes = Notes(CENTIPAWNS, {**origin, "shard": number})
-    write_chunks(path, [Chunk(payload, notes) for payload in encoder.finish()])
+    write_chunks(path, encoder.finish_chunks(notes))
 
 
 def label_with_network(
@@ -85,13 +85,16 @@ def label_with_network(
     random = Random(f"{recipe.seed}/{shard}")
     while encoder.entries < size:
         start = draw_start(recipe, teacher, random)
+        encoder.start_game()
         labeller.add_game(encoder, size, Game(start.fen), start.to_the_end, random.getrandbits(64))
 
 
 def label_with_engine(recipe: Recipe, shard: int, size: int, encoder: Encoder) -> None:
     with closing(play_games(recipe, shard)) as games:
         while encoder.entries < size:
+            encoder.start_game()
             for line in next(games):
+                encoder.result_unknown = line.is_unfinished
                 for index, label in enumerate(line.labels[: size - encoder.entries]):
                     result = -line.result if index % 2 else line.result
                     encoder.add(line.game, label.move, label.score, result, index)

@@ -15,7 +15,7 @@ import numpy as np
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
 from batchmate.data.binpack.chunks import Chunk, Notes
-from batchmate.data.binpack.unknown_results import with_unknown_results
+from batchmate.data.binpack.marks import UNKNOWN_RESULTS, with_marks
 from batchmate.data.files.side import side_path
 from batchmate.data.files.visits import visit_notes
 from batchmate.data.files.writing import write_chunks
@@ -132,7 +132,8 @@ def _chunks(sheets: Sequence[Sheet], origin: Mapping[str, object]) -> Iterator[C
             visits = visit_notes(b"".join(sheet.visits for sheet in some))
             cut_off = [sheet.brief.result is None for sheet in some]
             unknown = np.repeat(cut_off, [sheet.brief.positions for sheet in some])
-            yield Chunk(payload, with_unknown_results(Notes(CENTIPAWNS, origin, visits), unknown))
+            notes = with_marks(Notes(CENTIPAWNS, origin, visits), UNKNOWN_RESULTS, unknown)
+            yield Chunk(payload, notes)
 
 
 def _of_this_version(fields: Any, path: Path) -> Any:

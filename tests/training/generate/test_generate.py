@@ -1,16 +1,19 @@
 import json
 from collections import Counter
 from contextlib import closing
+from itertools import pairwise
 from random import Random
 
 import chess
 import chess.engine
+import numpy as np
 import pytest
 
 from batchmate.arena.client.driver import EngineSpec, SearchReply
 from batchmate.board.game import Game
 from batchmate.common.errors import JobError
 from batchmate.data.binpack.decoder import Decoder
+from batchmate.data.binpack.marks import GAME_STARTS, UNKNOWN_RESULTS, read_marks
 from batchmate.data.files.reading import read_chunks
 from batchmate.training.generate.games import play_game
 from batchmate.training.generate.shards import Recipe, write_shard
@@ -88,6 +91,21 @@ def test_labels_are_legal_varied_and_described(labels):
     notes = next(read_chunks(labels[1])).notes
     assert (notes.unit, notes.origin["depth"], notes.origin["shard"]) == (100, 5, 1)
     assert notes.origin["teacher"].startswith("Stockfish")
+
+
+def test_games_are_marked_and_side_lines_have_no_result(labels):
+    for chunk in read_chunks(labels[0]):
+        entries = list(Decoder(chunk))
+        starts, unknown = (read_marks(chunk, kind) for kind in (GAME_STARTS, UNKNOWN_RESULTS))
+        assert starts[0] and 0.15 < unknown.mean() < 0.6
+        for first, end in pairwise(np.flatnonzero(starts)):
+            # The game proper ends where a position no longer follows from the one before.
+            board, index = chess.Board(entries[first][0]), first
+            while index < end and board.epd() == chess.Board(entries[index][0]).epd():
+                board.push_uci(entries[index][1])
+                index += 1
+            assert not unknown[first:index].any() or index == first + 1
+            assert all(entries[first][3] < ply for _, _, _, ply, _ in entries[index:end])
 
 
 def test_scores_are_near_those_of_a_deeper_search(labels, stockfish):

@@ -181,8 +181,9 @@ cdef int store(Labeller self, const Position* line, const Step* steps, int count
     if not count:
         return 0
     verdict = (steps[count - 1].score >= WINNING) - (steps[count - 1].score <= -WINNING)
+    self.encoder.result_unknown = mistakes > 0 or line + count == &self.line[0] + MAX_GAME_PLIES
     if not legal_moves(&line[count], moves):
-        verdict = line[count].checkers != 0
+        verdict, self.encoder.result_unknown = line[count].checkers != 0, False
     for index in range(count):
         seen = &self.seen[line[index].key >> 64 - SEEN_BITS]
         if seen[0] == <uint32_t>line[index].key or self.encoder.entries >= self.limit:

@@ -1,15 +1,20 @@
-"""A game that was not played out has no result, in whatever form it is kept."""
+"""What the side file says of single entries, in whatever form the data is kept."""
 
 import json
+import random
+from collections import Counter
 
 import numpy as np
 import pytest
 
 import batchmate
+from batchmate.board.game import Game
 from batchmate.data import Filters, Reader, to_arrays
 from batchmate.data.binpack.chunks import Notes
+from batchmate.data.binpack.decoder import Decoder
 from batchmate.data.binpack.encoder import Encoder
-from batchmate.data.binpack.unknown_results import read_unknown_results, with_unknown_results
+from batchmate.data.binpack.marks import GAME_STARTS, UNKNOWN_RESULTS, read_marks, with_marks
+from batchmate.data.files.reading import read_chunks
 from batchmate.data.files.writing import write_chunks
 from tests.commands import RefusedError, run_here
 from tests.conftest import FIXTURES
@@ -46,14 +51,34 @@ def test_conversion_keeps_which_results_are_unknown(tmp_path, name, flags):
 def test_marks_follow_their_entries_into_chunks_of_another_size():
     chunk, encoder = random_chunk(0, games=2000, plies=1), Encoder()
     unknown = np.arange(2000) % 7 < 2
-    marked = type(chunk)(chunk.payload, with_unknown_results(Notes(), unknown))
+    marked = type(chunk)(chunk.payload, with_marks(Notes(), UNKNOWN_RESULTS, unknown))
     for _ in range(20):
         encoder.add_chunk(marked)
     chunks = encoder.finish_chunks(Notes())
     assert len(chunks) == 2
     assert np.array_equal(
-        np.concatenate([*map(read_unknown_results, chunks)]), np.tile(unknown, 20)
+        np.concatenate([read_marks(each, UNKNOWN_RESULTS) for each in chunks]), np.tile(unknown, 20)
     )
+
+
+def test_marked_games_are_not_parted_between_chunks_or_by_the_held_out_share(tmp_path):
+    """Each is thirty unrelated lines here, which only the marks can tell for one game."""
+    encoder, lines = Encoder(), list(Decoder(random_chunk(0, games=40, plies=12)))
+    starts = [(Game(fen), move) for fen, move, *_ in lines]
+    rng = random.Random(0)
+    for number in range(1100):
+        encoder.start_game()
+        for game, move in rng.sample(starts, 30):
+            encoder.add(game, move, number, 1)
+    write_chunks(tmp_path / "a.binpack", encoder.finish_chunks(Notes()))
+    assert (
+        run_here("data", "convert", tmp_path / "a.binpack", tmp_path / "b.binpack")["chunks"] == 2
+    )
+    for chunk in read_chunks(tmp_path / "b.binpack"):
+        assert read_marks(chunk, GAME_STARTS)[::30].all()
+    (held,) = Reader(tmp_path / "b.binpack", holdout=0.2, held_out=True)
+    assert set(Counter(held["score"]).values()) == {30}
+    assert len(held) / 33000 == pytest.approx(0.2, abs=0.06)
 
 
 def test_stats_and_score_count_no_draw_for_it(tmp_path):
