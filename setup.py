@@ -94,8 +94,8 @@ setup(
     package_dir={name: root.as_posix() for name, root in ROOTS.items()},
     package_data={
         "": ["*.pyi", "*.binpb", "py.typed"],
-        "batchmate.model": ["*.onnx", "earlier/*.onnx", "*.md"],
         "batchmate.arena.analysis.page": ["report.*", "script/*.js"],
+        "batchmate.model": ["*.onnx", "*.md"],
     },
     include_package_data=False,
     ext_modules=cythonize(

@@ -4,9 +4,11 @@ A job owns a folder. `job.json` there records its kind, its settings, its inputs
 whatever state it saves. A job whose output is one file keeps that folder beside it.
 """
 
+import filecmp
 import json
 import os
 import reprlib
+import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from batchmate.common.errors import JobError
-from batchmate.common.files import atomic_write
+from batchmate.common.files import atomic_write, copy_file
 from batchmate.common.outputs import (
     check_output,
     explain_full_disk,
@@ -22,6 +24,7 @@ from batchmate.common.outputs import (
     locked,
     refuse_input,
     remove_temporaries,
+    sampled_fingerprint,
 )
 
 FORMAT_VERSION = 1
@@ -29,6 +32,8 @@ RECORD_NAME = "job.json"
 LOCK_NAME = ".job.lock"
 RECORD_FIELDS = {"kind": str, "settings": dict, "inputs": list, "state": dict}
 AFTER_FULL_DISK = "finished work is kept, and the same command goes on once there is room"
+# An upgrade may replace the networks here, so a job keeps a copy of the one that it reads.
+SHIPPED = Path(__file__).resolve().parents[1] / "model"
 
 Record = dict[str, Any]
 
@@ -47,8 +52,19 @@ class Job:
         """What was last given to `save`."""
         return dict(self._record["state"])
 
+    @property
+    def replaced_input(self) -> dict[str, str] | None:
+        """The name and fingerprint of the input that it began with, if another took its place."""
+        return self._record.get("replaced_input")
+
+    def keep_if_shipped(self, path: Path) -> None:
+        if path.resolve().parent == SHIPPED:
+            kept = self.folder / path.name
+            if not (kept.is_file() and filecmp.cmp(path, kept, shallow=False)):
+                copy_file(path, kept)
+
     def save(self, state: Mapping[str, object]) -> None:
-        self._update(state=dict(state))
+        self.update_record(state=dict(state))
 
     def publish(self, finished: Path) -> None:
         """Move a file from the job's folder onto the output of a `file_job`."""
@@ -56,11 +72,11 @@ class Job:
             os.fsync(file.fileno())
         # A kill may come on either side of the rename, so both versions count as ours.
         new = fingerprint(finished)
-        self._update(own_outputs=[*self._record.get("own_outputs", []), new])
+        self.update_record(own_outputs=[*self._record.get("own_outputs", []), new])
         finished.replace(self.output)
-        self._update(own_outputs=[new], published=True)
+        self.update_record(own_outputs=[new], published=True)
 
-    def _update(self, **fields: object) -> None:
+    def update_record(self, **fields: object) -> None:
         record = self._record | fields
         with atomic_write(self.folder / RECORD_NAME) as file:
             file.write(json.dumps(record, indent=1).encode())
@@ -75,12 +91,14 @@ def folder_job(
     settings: Mapping[str, object],
     inputs: Sequence[Path] = (),
     products: Sequence[str] = (),
+    replace_first_input: bool = False,
     force: bool = False,
 ) -> Iterator[Job]:
     """Start or resume a job that fills the folder `output`.
 
     `products` are globs for what it writes there. If the folder is not this job's, `force` deletes
-    those, and nothing else, and starts afresh.
+    those, and nothing else, and starts afresh. With `replace_first_input`, the job goes on even
+    though that input differs.
     """
     refuse_input(output, inputs)
     needed = {place for path in map(Path.resolve, inputs) for place in (path, *path.parents)}
@@ -94,7 +112,10 @@ def folder_job(
     wanted = new_record(kind, settings, inputs)
     with holding(output, output):
         record = read_record(output, force=force)
-        yield start(output, output, record, wanted, products, force=force)
+        if record and record["inputs"] and replace_first_input:
+            record.setdefault("replaced_input", record["inputs"][0])
+            record["inputs"][0] = wanted["inputs"][0]
+        yield start(output, output, record, wanted, inputs, products, force=force)
 
 
 @contextmanager
@@ -117,23 +138,39 @@ def file_job(
         if not output.exists():
             if record and record.get("published"):
                 record = None  # Deleting the result is how a user asks to start again.
-        elif not record or fingerprint(output) not in record.get("own_outputs", []):
+        elif not record or not {fingerprint(output), sampled_fingerprint(output)}.intersection(
+            record.get("own_outputs", [])
+        ):
             check_output(output, force=force)
             if record and record.get("published"):
                 record = None
-        yield start(folder, output, record, wanted, ["*"], force=force)
+        yield start(folder, output, record, wanted, inputs, ["*"], force=force)
 
 
 def folder_beside(output: Path) -> Path:
     return output.parent / f"{output.name}.job"
 
 
+def job_folder(output: Path) -> Path:
+    return output if output.is_dir() else folder_beside(output)
+
+
+def recorded_job(output: Path) -> Record:
+    """The record of the job that the same command would go on with on `output`, or else {}."""
+    record = read_record(job_folder(output), force=True)
+    return record if record and (output.exists() or not record.get("published")) else {}
+
+
 def recorded_settings(output: Path) -> dict[str, Any]:
-    """Those of the job that the same command would go on with on `output`, if there is one."""
-    record = read_record(output if output.is_dir() else folder_beside(output), force=True)
-    if not record or (record.get("published") and not output.exists()):
-        return {}
-    return dict(record["settings"])
+    return dict(recorded_job(output).get("settings", {}))
+
+
+def job_seed(output: Path, given: int | None) -> int:
+    """For a job whose runs should differ: the seed given, else its own, else a new one."""
+    if given is not None:
+        return given
+    recorded = recorded_settings(output).get("seed")
+    return recorded if isinstance(recorded, int) else secrets.randbits(48)
 
 
 @contextmanager
@@ -186,15 +223,18 @@ def start(
     output: Path,
     record: Record | None,
     wanted: Record,
+    inputs: Sequence[Path],
     products: Sequence[str],
     *,
     force: bool,
 ) -> Job:
-    found = find_products(folder, products) - {folder / RECORD_NAME, folder / LOCK_NAME}
+    spared = {RECORD_NAME, LOCK_NAME, *(path.name for path in SHIPPED.glob("*.onnx"))}
+    found = find_products(folder, products) - {folder / name for name in spared}
     if record:
+        complete_fingerprints(record, wanted, inputs, folder, force=force)
         difference = find_difference(record, wanted)
         if not difference:
-            return Job(folder, output, record, resumed=True)
+            return begin(Job(folder, output, record, resumed=True), inputs)
         if not force and (record["kind"] != wanted["kind"] or has_work(record, found)):
             raise JobError(
                 f"{output} was started {difference}; repeat that command, choose another output, "
@@ -207,9 +247,31 @@ def start(
             shutil.rmtree(product)
         else:
             product.unlink(missing_ok=True)
-    job = Job(folder, output, wanted, resumed=False)
-    job.save({})
+    return begin(Job(folder, output, wanted, resumed=False), inputs)
+
+
+def begin(job: Job, inputs: Sequence[Path]) -> Job:
+    job.update_record()
+    for path in inputs:
+        job.keep_if_shipped(path)
     return job
+
+
+def complete_fingerprints(
+    record: Record, wanted: Record, inputs: Sequence[Path], folder: Path, *, force: bool
+) -> None:
+    """A record may know a large input by samples alone, which cannot show every edit.
+
+    So `force` trusts them only for a file that is older than the record.
+    """
+    saved = (folder / RECORD_NAME).stat().st_mtime
+    for before, now, path in zip(record["inputs"], wanted["inputs"], inputs, strict=False):
+        if (
+            before["fingerprint"] != now["fingerprint"]
+            and before["fingerprint"] == sampled_fingerprint(path)
+            and not (force and path.stat().st_mtime > saved)
+        ):
+            before["fingerprint"] = now["fingerprint"]
 
 
 def has_work(record: Record, products: set[Path]) -> bool:
@@ -230,6 +292,13 @@ def find_difference(old: Record, new: Record) -> str | None:
     if len(old["inputs"]) != len(new["inputs"]):
         return f"with {len(old['inputs'])} input files, not {len(new['inputs'])}"
     for before, now in zip(old["inputs"], new["inputs"], strict=True):
-        if before["fingerprint"] != now["fingerprint"]:
-            return f"with a {before['name']} that differs from this {now['name']}"
+        if before["fingerprint"] == now["fingerprint"]:
+            continue
+        samples, _, changed = before["fingerprint"].partition("@")
+        if changed and now["fingerprint"].startswith(samples):
+            return (
+                f"with a {before['name']} dated {changed} (if this is an unchanged copy, "
+                "give it that date with `touch -d`)"
+            )
+        return f"with a {before['name']} that differs from this {now['name']}"
     return None

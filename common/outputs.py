@@ -5,28 +5,35 @@ import glob
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import filelock
 
 from batchmate.common.errors import JobError
 
+WHOLE_BYTES = 1 << 30  # Reading a larger file through would hold up every start for too long.
 SAMPLES = 64
 SAMPLE_BYTES = 256 << 10
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def fingerprint(path: Path) -> str:
-    """Identify a file by content. Past 16 MiB, evenly spread samples stand for the whole."""
-    size = path.stat().st_size
-    digest = hashlib.sha256()
+    """Identify a file by its content or, if it is huge, by samples and when it was last changed."""
+    status = path.stat()
+    if status.st_size > WHOLE_BYTES:
+        changed = datetime.fromtimestamp(int(status.st_mtime), UTC)
+        return f"{sampled_fingerprint(path)}@{changed:%Y-%m-%dT%H:%M:%SZ}"
     with path.open("rb") as file:
-        if size <= SAMPLES * SAMPLE_BYTES:
-            digest.update(file.read())
-        else:
-            for sample in range(SAMPLES):
-                file.seek(sample * (size - SAMPLE_BYTES) // (SAMPLES - 1))
-                digest.update(file.read(SAMPLE_BYTES))
+        return f"{status.st_size}-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"
+
+
+def sampled_fingerprint(path: Path) -> str:
+    size, digest = path.stat().st_size, hashlib.sha256()
+    with path.open("rb") as file:
+        for sample in range(SAMPLES):
+            file.seek(sample * max(size - SAMPLE_BYTES, 0) // (SAMPLES - 1))
+            digest.update(file.read(SAMPLE_BYTES))
     return f"{size}-{digest.hexdigest()[:32]}"
 
 

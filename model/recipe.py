@@ -15,6 +15,7 @@ import chess.pgn
 
 OWN_GAMES = (
     "--games 2000 --nodes 100 --temperature-plies 12 --resign 0.15 --played-out 0 --max-plies 130"
+    " --seed 0"
 )
 FIRST_BOOK_PLY, BOOK_STEP, DECIDED_PLIES = 12, 3, 10
 VARIED = "opening=65,random=5,chess960=15,endgame=15"

@@ -12,6 +12,7 @@ from batchmate.common.errors import ModelError
 from batchmate.nn.encoding.batch import Batch
 from batchmate.nn.families.crazyara.folder import choose_file
 from batchmate.nn.families.family import Encoding, Signature, Tensor
+from batchmate.nn.families.lc0.input_format import check_input_format
 from batchmate.nn.model_file import read_model
 from batchmate.nn.score_curve import ScoreCurve, stated_curve
 
@@ -92,7 +93,10 @@ def load_network(model: str | os.PathLike[str] | None, batch_size: int = 0) -> N
             path = choose_file(path, batch_size)
     with blaming(path):
         digest, source, signature = read_model(path)
-        return Network(path, digest, source, signature, recognise(signature))
+        encoding = recognise(signature)
+        if encoding.family == "lc0":
+            check_input_format(digest, source, signature, encoding)
+        return Network(path, digest, source, signature, encoding)
 
 
 def recognise(signature: Signature) -> Encoding:

@@ -129,10 +129,12 @@ def walking(
     force: bool = False,
 ) -> Iterator["Walk"]:
     from batchmate.common.outputs import claim_output
-    from batchmate.data.files.sets import DataSet, as_data_sets
+    from batchmate.data.files.sets import DataSet, as_data_sets, refuse_inside
     from batchmate.data.tools.walk import Walk
 
     sets = as_data_sets(map(DataSet.parse, data))
+    if output:
+        refuse_inside(output, sets)
     inputs = [path for one in sets for path in one.files]
     claim = claim_output(output, inputs, force=force) if output else nullcontext()
     with claim, progress_bar(label) as advance:

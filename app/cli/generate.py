@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from batchmate.cli.shared import Cluster, Force, Json, Seed, progress_bar, show
+from batchmate.cli.shared import Cluster, DrawnSeed, Force, Json, progress_bar, show
 from batchmate.common.errors import OptionError
 
 app = typer.Typer()
@@ -56,12 +56,13 @@ def generate(
         float, typer.Option(min=0.01, help="Seconds after which a search counts as hung.")
     ] = 60,
     cluster: Cluster = None,
-    seed: Seed = 0,
+    seed: DrawnSeed = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Label positions with a teacher. The same command goes on after an interruption."""
     from batchmate.arena.client.driver import EngineSpec
+    from batchmate.common.job import job_seed
     from batchmate.data.formats.pgn_scores import CENTIPAWNS
     from batchmate.training.generate import job
     from batchmate.training.generate.shards import Recipe
@@ -79,7 +80,7 @@ def generate(
     recipe = Recipe(
         Path(engine) if is_nnue else EngineSpec.parse(engine, option or ()),
         Effort(None if nodes else depth or (1 if is_nnue else Effort.depth), nodes, endgame_depth),
-        seed=seed,
+        seed=job_seed(output, seed),
         starts=SHARES if starts is None else parse_shares(starts),
         bad_moves=bad_moves,
         temperature=temperature,
@@ -99,4 +100,7 @@ def generate(
             progress=advance,
         )
     rate = round(totals.new_positions / (time.perf_counter() - began))
-    show(totals._asdict() | {"unit": CENTIPAWNS, "positions_per_second": rate}, as_json=as_json)
+    show(
+        totals._asdict() | {"unit": CENTIPAWNS, "seed": recipe.seed, "positions_per_second": rate},
+        as_json=as_json,
+    )

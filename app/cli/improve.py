@@ -12,16 +12,16 @@ from batchmate.cli import selfplay as games_flags
 from batchmate.cli.shared import (
     BatchSize,
     Cluster,
+    DrawnSeed,
     Force,
     Json,
     Precision,
     Provider,
-    Seed,
     Threads,
     progress_bar,
     show,
 )
-from batchmate.cli.train import network_path, note_guessed_units, require_extra
+from batchmate.cli.train import require_extra, settle_units, start_of
 from batchmate.training.improve.settings import GenerationSettings, LoopOptions
 from batchmate.training.selfplay.settings import Hardware, Play
 from batchmate.training.trainer.settings import BUILT_IN
@@ -107,12 +107,14 @@ def improve(
     parallel: games_flags.Parallel = None,
     workers: games_flags.Workers = None,
     cluster: Cluster = None,
-    seed: Seed = 0,
+    seed: DrawnSeed = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Improve a network by self-play, training and matches. The same command goes on."""
-    options = games_flags.options_of(context)
+    from batchmate.common.job import job_seed
+
+    options = games_flags.options_of(context) | {"seed": job_seed(output, seed)}
     settings, play = GenerationSettings.take_from(options), Play.take_from(options)
     hardware, loop_options = Hardware.take_from(options), LoopOptions.take_from(options)
     require_extra()
@@ -120,12 +122,12 @@ def improve(
     from batchmate.training.improve import loop
 
     sets = [DataSet.parse(text) for text in data or ()]
-    note_guessed_units(sets, "see ,unit=")
-    start = network_path(init, None if force else output, settings.architecture)
+    settle_units({"data": sets}, None if force else output, skip_damage=False)
+    start = start_of(init, output, force, copy=output / loop.START)
     inputs = loop.LoopInputs(start, sets, options["books"])
     with stage_bars() as advance:
         figures = loop.improve(output, inputs, settings, play, hardware, loop_options, advance)
-    show(figures, as_json=as_json)
+    show(figures | {"seed": play.seed}, as_json=as_json)
 
 
 @contextmanager

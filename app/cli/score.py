@@ -77,7 +77,7 @@ def score(
     from batchmate.data.scoring.remote import PoolScorer, Request
     from batchmate.data.scoring.score import score as score_data
     from batchmate.data.scoring.settings import Settings
-    from batchmate.model.built_in import begun_with
+    from batchmate.model.built_in import DEFAULT, network_for
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import load_network
     from batchmate.nn.score_curve import LogisticCurve
@@ -87,7 +87,8 @@ def score(
     if score_scale is not None and not is_positive(score_scale):
         raise OptionError("--score-scale must be above 0 and below 1e30")
     sets = as_data_sets(map(DataSet.parse, data))
-    model = model or begun_with(None if force else output)
+    if not model and (kept := network_for(output, force=force)) != DEFAULT:
+        model = kept
     losses = Losses()
     with ExitStack() as stack:
         request = Request(model, provider, precision, batch_size, threads)
@@ -137,7 +138,10 @@ def print_tables(figures: Mapping[str, Any]) -> None:
     sets = figures["sets"]
     for group in [*sets, {**figures, "name": "all sets"}] if len(sets) > 1 else sets:
         assumed = group.get("assumed_unit")
-        print(f"\n{group['name']}" + (f" (unit unknown: taken as {assumed:g})" if assumed else ""))
+        print(
+            f"\n{group['name']}"
+            + (f" (no unit recorded: read as {assumed:g} to a pawn)" if assumed else "")
+        )
         print(f"{'':12}{'positions':>11}", *(name.replace("_", " ") for name in COLUMNS), sep="  ")
         for phase, row in {**group["phases"], "all": group}.items():
             cells = [

@@ -9,12 +9,12 @@ from typer import Option
 from batchmate.cli.shared import (
     BatchSize,
     Cluster,
+    DrawnSeed,
     Force,
     Json,
     Model,
     Precision,
     Provider,
-    Seed,
     Threads,
     progress_bar,
     show,
@@ -83,18 +83,15 @@ def selfplay(
     parallel: Parallel = None,
     workers: Workers = None,
     cluster: Cluster = None,
-    seed: Seed = 0,
+    seed: DrawnSeed = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Make training data from a network's games against itself. The same command goes on."""
-    from batchmate.model.built_in import begun_with
     from batchmate.training.selfplay import job
 
-    options = options_of(context)
-    options["model"] = model or begun_with(None if force else output)
     with progress_bar("playing") as advance:
-        figures = job.selfplay(**options, progress=advance)
+        figures = job.selfplay(**options_of(context), progress=advance)
     show(figures, as_json=as_json)
 
 

@@ -20,6 +20,10 @@ SkipBadChunks = Annotated[
 Seed = Annotated[
     int, typer.Option(min=0, max=2**64 - 1, help="The same seed gives the same result.")
 ]
+DrawnSeed = Annotated[
+    int | None,
+    typer.Option(min=0, max=2**64 - 1, help="By default a new output draws one, and keeps it."),
+]
 
 Model = Annotated[Path | None, typer.Option(help="Network file; by default the built-in one.")]
 Provider = Annotated[str, typer.Option(help="auto, tensorrt, cuda or cpu.")]

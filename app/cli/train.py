@@ -1,7 +1,8 @@
 """`batchmate train`"""
 
 import importlib.util
-from collections.abc import Callable, Collection, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
@@ -14,12 +15,11 @@ from typer.core import TyperCommand
 
 from batchmate.cli.shared import Cluster, Force, Json, Seed, SkipBadChunks, Threads, notify, show
 from batchmate.common.errors import BatchmateError, OptionError
-from batchmate.model.built_in import DEFAULT, begun_with, of_architecture
+from batchmate.model.built_in import DEFAULT, starting_network
 from batchmate.training.trainer.settings import (
     BUILT_IN,
     NetworkSettings,
     RunOptions,
-    architecture_name,
     parse_architecture,
 )
 from batchmate.training.trees.settings import KINDS, TreeSettings
@@ -193,7 +193,7 @@ def train(
         device=device,
         threads=threads,
         search=dict(map(parse_parameter, search or ())),
-        baseline=network_path(match),
+        baseline=DEFAULT if match == BUILT_IN else Path(match) if match else None,
         match_games=match_games,
         match_nodes=match_nodes,
         match_every=match_every,
@@ -210,10 +210,11 @@ def train(
     sources = TrainingInputs(
         [DataSet.parse(text) for text in data],
         [DataSet.parse(text) for text in validation_data or ()],
-        network_path(init, None if force else output, architecture),
+        start_of(init, output, force),
     )
     if not unit:
-        note_guessed_units([*sources.training, *sources.validation], "see --unit")
+        sets = {"data": sources.training, "validation_data": sources.validation}
+        settle_units(sets, None if force else output, skip_damage=skip_bad_chunks)
     counted = "trials" if axes else "trees" if kind.lower() in KINDS else "positions"
     with training_bar(counted) as progress:
         if axes:
@@ -272,12 +273,15 @@ def read_grid(
     return axes
 
 
-def note_guessed_units(sets: Sequence["DataSet"], remedy: str) -> None:
-    from batchmate.data.binpack.chunks import USUAL_UNIT
+def settle_units(
+    sets_by_setting: Mapping[str, Sequence["DataSet"]], resumed: Path | None, *, skip_damage: bool
+) -> None:
+    from batchmate.data.scoring.units import measure_units
 
-    for each in sets:
-        if None in each.units():
-            notify(f"{each.name} records no score unit: taking {USUAL_UNIT:g} to a pawn; {remedy}")
+    measure_units(sets_by_setting, resumed, skip_damage=skip_damage)
+    for each in itertools.chain(*sets_by_setting.values()):
+        if each.measured_unit:
+            notify(f"{each.name} records no score unit: measured {each.measured_unit:g} to a pawn")
 
 
 def require_extra(library: str = "torch") -> None:
@@ -310,14 +314,10 @@ def in_brief(figures: dict[str, Any]) -> dict[str, Any]:
     return brief
 
 
-def network_path(
-    text: str | None, resumed: Path | None = None, architecture: str | None = None
-) -> Path | None:
-    """A job on `resumed`, or an `architecture`, may call for an earlier built-in network."""
-    if text != BUILT_IN:
-        return None if text is None else Path(text)
-    usual = of_architecture(architecture_name(architecture)) if architecture else DEFAULT
-    return begun_with(resumed) or usual
+def start_of(init: str | None, output: Path, force: bool, copy: Path | None = None) -> Path | None:
+    if init == BUILT_IN:
+        return starting_network(output, force=force, copy=copy)
+    return None if init is None else Path(init)
 
 
 def parse_parameter(text: str) -> tuple[str, str]:

@@ -68,6 +68,7 @@ def training(nodes: Nodes, data: str, folder: Path) -> None:
 
 def improve(nodes: Nodes, data: str, folder: Path) -> None:
     flags = "--generations 1 --games 4 --shard-size 2 --nodes 6 --max-plies 16 --match-games 2"
+    flags += " --seed 0"
     flags += " --architecture native-8x8 --steps 2 --train-batch-size 16"
     shards = []
     for name, where in (("alone", ()), ("spread", ("--cluster", nodes.address))):

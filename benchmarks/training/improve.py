@@ -27,7 +27,7 @@ def run(*words: str) -> dict[str, Any]:
 
 
 def measure(folder: Path, flags: list[str]) -> float:
-    figures = run("improve", *RUN.split(), *flags, "--output", str(folder))
+    figures = run("improve", *RUN.split(), "--seed", "0", *flags, "--output", str(folder))
     seconds = os.times().children_user + os.times().children_system
     print((folder / "log.csv").read_text(), end="")
     print(f"by its own gates: {figures['elo']:+.0f} Elo, in {seconds:.0f} CPU seconds")

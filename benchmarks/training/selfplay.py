@@ -42,7 +42,7 @@ class BareSession:
 
 def play(**options: Any) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        figures = batchmate.selfplay(folder, provider="cpu", **options)
+        figures = batchmate.selfplay(folder, provider="cpu", seed=0, **options)
         sizes = {
             kind: sum(path.stat().st_size for path in Path(folder).glob(f"*.{kind}"))
             for kind in ("binpack", "side", "pgn")

@@ -14,7 +14,7 @@ MAX_PAYLOAD = 100 << 20
 
 MATE_SCORE = 32000  # less the plies to mate
 SKIP_SCORE = 32002  # marks an entry that is only there to keep a chain whole
-# Stockfish's own data tools, and the sets converted for them, count this many units to a pawn.
+# Units to a pawn, for a job whose record gives its data no unit: Stockfish's, up to version 15.
 USUAL_UNIT = 208.0
 
 

@@ -4,11 +4,12 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
-from batchmate.common.errors import DataError, OptionError
+from batchmate.common.errors import DataError, JobError, OptionError
 from batchmate.data.binpack.chunks import HEADER
 from batchmate.data.files.side import is_positive, read_side, side_path
 from batchmate.data.files.streams import Stream
@@ -38,6 +39,7 @@ class DataSet:
         for setting, value in (("weight", weight), ("unit", unit)):
             if value is not None and not is_positive(value):
                 raise OptionError(f"the {setting} of {self.name} must be above 0, got {value}")
+        self.measured_unit: float | None = None  # for scores that have no other
         self.files = _find_files(self.name)
         self.file_sizes = [path.stat().st_size for path in self.files]
         self.size = sum(self.file_sizes)
@@ -64,12 +66,28 @@ class DataSet:
         """Return the units that its scores have, with None for unknown."""
         return {self.unit} if self.unit else {unit for path in self.files for unit in _units(path)}
 
-    def would_include(self, folder: Path) -> bool:
-        """Whether files written in `folder` may become part of this set."""
-        named, place = Path(os.path.expanduser(self.name)), folder.resolve()  # noqa: PTH111
-        if "**" in named.parts:
-            named = Path(*named.parts[: named.parts.index("**")])
-        return place.is_relative_to(named.resolve())
+    def files_without_unit(self) -> list[Path]:
+        return [] if self.unit else [path for path in self.files if None in _units(path)]
+
+    def describe(self) -> list[float | None]:
+        """For a job's record: what the files' fingerprints leave unsaid."""
+        measured = [self.measured_unit] if self.measured_unit else []
+        return [len(self.files), self.weight, self.unit, *measured]
+
+    def would_include(self, output: Path) -> bool:
+        """Whether the file `output`, or data written in that folder, may become part of the set."""
+        pattern = Path(os.path.expanduser(self.name)).resolve()  # noqa: PTH111
+        place = output.resolve()
+        if pattern.exists():
+            return place.is_relative_to(pattern)
+        is_file = extension(place) in READABLE
+        for part, wanted in zip((*place.parts, ""), pattern.parts, strict=False):
+            if wanted == "**":
+                return not is_file or fnmatch(place.name, pattern.name) or "." not in pattern.name
+            if part and not fnmatch(part, wanted):
+                return False
+        # A folder that matches is taken whole, and one with the pattern's files may gain more.
+        return len(place.parts) >= len(pattern.parts) - (not is_file)
 
     def __repr__(self) -> str:
         return f"DataSet({self.name!r}, weight={self.weight}, unit={self.unit})"
@@ -87,6 +105,15 @@ def as_data_sets(sets: OneSet | Iterable[OneSet]) -> list[DataSet]:
         unweighted = next(one for one in found if one.weight is None)
         raise OptionError(f"{unweighted.name} has no weight: give every data set one, or none")
     return found
+
+
+def refuse_inside(output: Path, sets: Iterable[DataSet]) -> None:
+    """Or whatever reads that set next would meet its positions twice."""
+    for each in sets:
+        if each.would_include(output):
+            raise JobError(
+                f"{output} would be part of the input {each.name}; choose another output"
+            )
 
 
 def _chunk_size(path: Path) -> int:

@@ -121,9 +121,12 @@ class _SetCursor:
         if self.finished and self._mixing.cycle and self._has_chunks:
             self.passes += 1
             self._start_pass([Place()] * len(self._places))
-        mixing, unit = self._mixing, self._dataset.unit
+        mixing, unit, measured = self._mixing, self._dataset.unit, self._dataset.measured_unit
         part = (0, 1) if self._shares_chunks else (mixing.worker, mixing.workers)
-        return [Drawn(chunk, self.number, unit or chunk.notes.unit, *part) for chunk in chunks]
+        return [
+            Drawn(chunk, self.number, unit or chunk.notes.unit or measured, *part)
+            for chunk in chunks
+        ]
 
     def _start_pass(self, places: Sequence[Sequence[int] | None]) -> None:
         """A file that has ended has no place."""

@@ -8,16 +8,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from batchmate.common.errors import JobError, OptionError
-from batchmate.common.job import Job, file_job, folder_job, recorded_settings
-from batchmate.data.files.sets import DataSet
+from batchmate.common.job import Job, file_job, folder_job, recorded_job, recorded_settings
+from batchmate.common.outputs import fingerprint
+from batchmate.data.files.sets import DataSet, refuse_inside
 from batchmate.data.files.side import side_path
 from batchmate.data.formats.extensions import READABLE, WRITABLE, extension, format_of
 from batchmate.data.scoring.output import GrowingOutput, deliver, names_in_folder
 from batchmate.data.scoring.settings import Settings
 from batchmate.data.scoring.tally import Tally
 from batchmate.data.scoring.tasks import Place, Task
+from batchmate.model.built_in import DEFAULT
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, LogisticCurve
 
 CHECKPOINT_SECONDS = 1.0
@@ -94,15 +97,16 @@ def open_rescoring(
     sets: Sequence[DataSet],
     settings: Settings,
     output: Path,
-    network: Mapping[str, object],
+    network: Mapping[str, Any],
     *,
     force: bool,
 ) -> Iterator[Rescoring]:
     """`network` is whatever decides its outputs. A name without a data extension is a folder."""
-    check_request(sets, settings)
+    if not force:
+        check_network(output, network["model_sha256"])
     files = [file for each in sets for file in each.files]
     inputs = files + [side for side in map(side_path, files) if side.exists()]
-    shape = [[len(each.files), each.weight, each.unit] for each in sets]
+    shape = [each.describe() for each in sets]
     recorded = {**asdict(settings), **network, "data_sets": shape}
     if not force and "scale" in recorded_settings(output):
         # An output has one curve throughout, and a bare scale stands for a sigmoid with no knee.
@@ -115,7 +119,7 @@ def open_rescoring(
         opening = file_job("score", output, settings=recorded, inputs=inputs, force=force)
     else:
         names = names_in_folder(files)
-        check_folder(sets, output, names)
+        check_names(names)
         targets = [output / name for name in names]
         products = [glob.escape(name.as_posix()) + end for name in names for end in ("", ".side")]
         opening = folder_job(
@@ -128,11 +132,14 @@ def open_rescoring(
         )
     origin = {"command": "score", **network, **curve, "blend": settings.blend}
     with opening as job, closing(Rescoring(job, sets, settings, targets, origin)) as rescoring:
+        if fingerprint(DEFAULT).partition("-")[2] in network["model_sha256"]:
+            job.keep_if_shipped(DEFAULT)
         yield rescoring
         rescoring.finish_output()
 
 
-def check_request(sets: Sequence[DataSet], settings: Settings) -> None:
+def check_request(sets: Sequence[DataSet], settings: Settings, output: Path) -> None:
+    refuse_inside(output, sets)
     if settings.sample < 1:
         raise OptionError("--sample cannot go with --output, which keeps chains whole")
     for each in sets:
@@ -143,11 +150,17 @@ def check_request(sets: Sequence[DataSet], settings: Settings) -> None:
             )
 
 
-def check_folder(sets: Sequence[DataSet], output: Path, names: Sequence[Path]) -> None:
-    for each in sets:
-        # A second run would take the first one's files for more input.
-        if each.would_include(output):
-            raise JobError(f"{output} is part of the input {each.name}; choose another output")
+def check_network(output: Path, digest: str) -> None:
+    record = recorded_job(output)
+    if record.get("state") and (begun := record["settings"].get("model_sha256", digest)) != digest:
+        raise JobError(
+            f"{output} began with the network whose SHA-256 starts {begun[:12]}; give --model that "
+            "file (another version's built-in network is its model/default.onnx), or give --force "
+            "to start again"
+        )
+
+
+def check_names(names: Sequence[Path]) -> None:
     for name, count in Counter(names).most_common(1):
         if count > 1:
             raise OptionError(f"{name} is given twice, and a folder has one file for each input")

@@ -8,11 +8,12 @@ from pathlib import Path
 from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import OnDamage
 from batchmate.data.files.sets import DataSet
-from batchmate.data.scoring.rescoring import open_rescoring
+from batchmate.data.scoring.rescoring import check_request, open_rescoring
 from batchmate.data.scoring.sessions import Scorer, SessionScorer
 from batchmate.data.scoring.settings import Settings
 from batchmate.data.scoring.tally import Figures, Tally
 from batchmate.data.scoring.tasks import Place, Planner
+from batchmate.data.scoring.units import measure_units
 from batchmate.nn.evaluator import Evaluator
 
 
@@ -29,6 +30,9 @@ def score(
 ) -> Figures:
     """With `output`, also write rescored data, going on from wherever an earlier call stopped."""
     total_bytes, positions = sum(each.size for each in sets), 0
+    if output:
+        check_request(sets, settings, output)
+    measure_units({"data_sets": sets}, None if force else output, skip_damage=bool(on_damage))
     with ExitStack() as stack:
         if isinstance(evaluator, Scorer):
             scorer = evaluator

@@ -43,7 +43,7 @@ class Tally:
     def unit_of(self, task: Task) -> float:
         known = self.sets[task.dataset].unit or task.chunk.notes.unit
         self.assumed[task.dataset] |= not known
-        return known or USUAL_UNIT
+        return known or self.sets[task.dataset].measured_unit or USUAL_UNIT
 
     def add(self, task: Task) -> None:
         rows, unit = task.piece.rows, self.unit_of(task)
@@ -61,7 +61,10 @@ class Tally:
 
     def figures(self) -> Figures:
         sets = [
-            {"name": each.name, "assumed_unit": USUAL_UNIT if assumed else None}
+            {
+                "name": each.name,
+                "assumed_unit": (each.measured_unit or USUAL_UNIT) if assumed else None,
+            }
             | summarise(sums, skipped)
             for each, sums, skipped, assumed in zip(
                 self.sets, self.sums, self.skipped, self.assumed, strict=True

@@ -27,6 +27,7 @@ pytestmark = [
 ]
 
 GENERATE = ("generate", "--engine", FAULTY_COMMAND, "--shard-size", 200, "--positions", 2400)
+GENERATE += ("--seed", 0)
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +94,7 @@ def test_a_lost_node_loses_no_shard(nodes, shards, tmp_path):
 def test_score_gives_the_same_figures_and_bytes(nodes, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # which is not the workers' folder
     shutil.copy(shared / "networks/tinygyal-8.pb", "network.pb")
-    data = [shared / "binpack/edge.plain", shared / "binpack/small.binpack"]
+    data = [f"{shared}/binpack/edge.plain,unit=100", shared / "binpack/small.binpack"]
     command = ("score", *data, "--model", "network.pb", "--limit", 14_000)
     alone = run_here(*command, "--output", "alone")
     spread = run_here(*command, "--output", "spread", "--cluster", nodes.address)
@@ -104,6 +105,7 @@ def test_score_gives_the_same_figures_and_bytes(nodes, shared, tmp_path, monkeyp
 
 def test_selfplay_plays_the_same_games(nodes, tmp_path):
     command = ("selfplay", "--games", 6, "--shard-size", 2, "--nodes", 8, "--max-plies", 20)
+    command += ("--seed", 0)
     run_here(*command, "--output", tmp_path / "alone")
     figures = run_here(*command, "--output", tmp_path / "spread", "--cluster", nodes.address)
     assert (figures["games"], figures["shards"]) == (6, 3)
@@ -179,7 +181,7 @@ def test_training_on_two_nodes_survives_a_killed_driver(nodes, lessons, tmp_path
 def test_improve_plays_trains_and_judges_on_the_cluster(nodes, tmp_path):
     command = ("improve", "--generations", 1, "--games", 4, "--shard-size", 2, "--nodes", 6)
     command += ("--max-plies", 16, "--match-games", 2, "--architecture", "native-8x8")
-    command += ("--steps", 2, "--train-batch-size", 16)
+    command += ("--steps", 2, "--train-batch-size", 16, "--seed", 0)
     alone = run_here(*command, "--output", tmp_path / "alone")
     spread = run_here(*command, "--output", tmp_path / "spread", "--cluster", nodes.address)
     assert (spread["state"], spread["positions"]) == ("finished", alone["positions"])

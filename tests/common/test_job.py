@@ -1,15 +1,17 @@
 import errno
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from batchmate.common import outputs
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
 from batchmate.common.job import file_job, folder_job
-from batchmate.common.outputs import check_output, claim_output, fingerprint
+from batchmate.common.outputs import check_output, claim_output, sampled_fingerprint
 from tests.conftest import ROOT
 
 HOLD_LOCK = """
@@ -84,14 +86,44 @@ def test_inputs_are_known_by_content(tmp_path):
         pass
 
 
-def test_a_large_file_is_sampled_to_its_last_byte(tmp_path):
-    path = tmp_path / "large"
-    with path.open("wb", buffering=0) as file:
+@pytest.fixture
+def large(tmp_path):
+    with (tmp_path / "large").open("wb") as file:
         file.truncate(40 << 20)
-        before = fingerprint(path)
-        file.seek((40 << 20) - 1)
+    os.utime(tmp_path / "large", (1e9, 1e9))
+    return tmp_path / "large"
+
+
+def edit_between_samples(path):
+    samples = sampled_fingerprint(path)
+    with path.open("r+b") as file:
+        file.seek(300_000)
         file.write(b"x")
-    assert fingerprint(path) != before
+    assert sampled_fingerprint(path) == samples
+
+
+@pytest.mark.parametrize(
+    ("whole_bytes", "message"), [(1 << 30, "differs"), (1 << 20, "dated 2001")]
+)
+def test_any_edit_of_a_large_input_is_noticed(tmp_path, large, monkeypatch, whole_bytes, message):
+    monkeypatch.setattr(outputs, "WHOLE_BYTES", whole_bytes)
+    publish(tmp_path / "out", "old", inputs=[large])
+    assert publish(tmp_path / "out", "old", inputs=[shutil.copy2(large, tmp_path / "copy")])
+    edit_between_samples(large)
+    with pytest.raises(JobError, match=message):
+        publish(tmp_path / "out", "new", inputs=[large])
+    assert not publish(tmp_path / "out", "new", inputs=[large], force=True)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_record_that_has_only_samples_of_an_input(tmp_path, large, monkeypatch, edited):
+    with monkeypatch.context() as first_release:
+        first_release.setattr("batchmate.common.job.fingerprint", sampled_fingerprint)
+        publish(tmp_path / "out", "old", inputs=[large])
+    os.utime(tmp_path / "out.job/job.json", (1.1e9, 1.1e9))
+    if edited:
+        edit_between_samples(large)
+    assert publish(tmp_path / "out", "new", inputs=[large], force=True) != edited
 
 
 def test_a_foreign_folder_is_left_untouched(tmp_path):

@@ -3,7 +3,6 @@
 import chess
 
 from batchmate.model import recipe
-from batchmate.model.built_in import EARLIER
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
 from tests.commands import run_here
@@ -37,25 +36,3 @@ def test_the_default_network_is_small_and_knows_some_chess():
             for fen in ("8/8/8/4k3/8/8/8/KQ6 w - - 0 1", "7k/8/5K2/8/8/8/8/Q7 w - - 0 1")
         )
         assert 0.8 < far < near < 0.999
-
-
-def test_jobs_begun_with_an_earlier_built_in_network_go_on_with_it(tmp_path):
-    earlier, games = EARLIER / "native-256x64.onnx", tmp_path / "games"
-    play = ("selfplay", "--nodes", 8, "--max-plies", 10, "--output", games)
-    run_here(*play, "--games", 2, "--model", earlier)
-    assert run_here(*play, "--games", 4)["new_games"] == 2
-
-    score = ("score", games, "--output", tmp_path / "scored.binpack")
-    assert run_here(*score, "--model", earlier)["value_loss"] == run_here(*score)["value_loss"]
-
-    train = ("train", games, "--steps", 1, "--batch-size", 8, "--shuffle-buffer", 50, "--init")
-    losses = [
-        run_here(*train, *start, "--output", tmp_path / folder)["validation_loss"]
-        for folder, *start in (
-            ("run", earlier),
-            ("run", "default"),
-            ("narrow", "default", "--architecture", "native-256"),
-            ("new", "default"),
-        )
-    ]
-    assert losses[0] == losses[1] == losses[2] != losses[3]

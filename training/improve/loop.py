@@ -40,6 +40,7 @@ from batchmate.training.trainer.settings import (
 )
 
 PLOT = "elo.png"
+START = Path("generation-0000", MODEL)
 PASSES = 4  # positions trained on for each new one; so about how often each is seen in all
 # AlphaGo Zero's bound. Above it, a network does not yet know when it is lost.
 MOST_WRONG_RESIGNATIONS = 0.05
@@ -83,7 +84,7 @@ def improve(
     for each in as_data_sets(inputs.data) if inputs.data else ():
         if each.would_include(output):
             raise OptionError(f"{output} is inside the data set {each.name}; choose another output")
-    sets = [[len(each.files), each.weight, each.unit] for each in inputs.data]
+    sets = [each.describe() for each in inputs.data]
     with (
         connected(hardware.cluster),
         folder_job(
@@ -150,7 +151,7 @@ class ImprovementLoop:
         return self.job.folder / f"generation-{number:04}"
 
     def _model(self, number: int) -> Path:
-        return self._folder(number) / "training" / MODEL if number else self._folder(0) / MODEL
+        return self._folder(number) / "training" / MODEL if number else self.job.folder / START
 
     def _seed(self, stage: str, number: int) -> int:
         return derive_seed(self.play.seed, stage, number)

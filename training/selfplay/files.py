@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import json
 import re
 import zlib
@@ -35,6 +36,11 @@ class Summary(NamedTuple):
     briefs: Sequence[Brief] = ()
     published: bool = False  # whether the binpack and the PGN hold just those games
     provider: str | None = None
+
+
+class JournalEntry(NamedTuple):
+    sheet: Sheet
+    network: str | None  # its digest; a line without one is of the folder's first network
 
 
 class ShardFiles:
@@ -82,28 +88,31 @@ class ShardFiles:
         with atomic_write(self._summary) as file:
             file.write(json.dumps(fields | {"games": sorted(summary.briefs)}).encode())
 
-    def read_journal(self) -> list[Sheet]:
+    def read_journal(self) -> list[JournalEntry]:
         """In the order of their numbers. A line that a kill or a full disk tore is passed over."""
-        sheets = {}
+        entries = {}
         with contextlib.suppress(FileNotFoundError), self.journal.open("rb") as file:
             for line in file:
                 with contextlib.suppress(ValueError, KeyError, TypeError, zlib.error):
                     fields = _of_this_version(json.loads(line), self.journal)
                     brief, chains = Brief(*fields["game"]), base64.b64decode(fields["chains"])
                     visits = zlib.decompress(base64.b64decode(fields["visits"]))
-                    sheets[brief.number] = Sheet(brief, chains, visits, fields["pgn"])
-        return [sheets[number] for number in sorted(sheets)]
+                    sheet = Sheet(brief, chains, visits, fields["pgn"])
+                    entries[brief.number] = JournalEntry(sheet, fields.get("network"))
+        return [entries[number] for number in sorted(entries)]
 
-    def publish(self, origin: Mapping[str, object], shard_size: int) -> None:
+    def publish(self, origin: Mapping[str, object], shard_size: int, first_network: str) -> None:
         """Bring the binpack and the PGN up to the journal. The caller holds the lock."""
-        sheets, before = self.read_journal(), self.read_summary()
+        entries, before = self.read_journal(), self.read_summary()
+        sheets = [entry.sheet for entry in entries]
         if sheets and not (before.published and len(before.briefs) >= len(sheets)):
             summary = Summary([sheet.brief for sheet in sheets], False, before.provider)
             self.write_summary(summary)
             # A shorter binpack must never be seen beside the new side file.
             self._pgn.unlink(missing_ok=True)
             self._binpack.unlink(missing_ok=True)
-            write_chunks(self._binpack, _chunks(sheets, {**origin, "shard": self.number}))
+            origin = {**origin, "shard": self.number}
+            write_chunks(self._binpack, _chunks(entries, origin, first_network))
             with atomic_write(self._pgn) as file:
                 file.writelines(sheet.pgn.encode(errors="replace") for sheet in sheets)
             self.write_summary(summary._replace(published=True))
@@ -113,7 +122,7 @@ class ShardFiles:
                 self._lock.unlink()
 
 
-def journal_line(sheet: Sheet) -> bytes:
+def journal_line(sheet: Sheet, network: str) -> bytes:
     """It starts with its line break, and so stands apart from a torn line before it."""
     fields = {
         "version": VERSION,
@@ -121,19 +130,25 @@ def journal_line(sheet: Sheet) -> bytes:
         "chains": base64.b64encode(sheet.chains).decode(),
         "visits": base64.b64encode(zlib.compress(sheet.visits, 1)).decode(),
         "pgn": sheet.pgn,
+        "network": network,
     }
     return b"\n" + json.dumps(fields).encode()
 
 
-def _chunks(sheets: Sequence[Sheet], origin: Mapping[str, object]) -> Iterator[Chunk]:
-    for start in range(0, len(sheets), GAMES_PER_CHUNK):
-        some = sheets[start : start + GAMES_PER_CHUNK]
-        if payload := b"".join(sheet.chains for sheet in some):
-            visits = visit_notes(b"".join(sheet.visits for sheet in some))
-            cut_off = [sheet.brief.result is None for sheet in some]
-            unknown = np.repeat(cut_off, [sheet.brief.positions for sheet in some])
-            notes = with_marks(Notes(CENTIPAWNS, origin, visits), UNKNOWN_RESULTS, unknown)
-            yield Chunk(payload, notes)
+def _chunks(
+    entries: Sequence[JournalEntry], origin: Mapping[str, object], first_network: str
+) -> Iterator[Chunk]:
+    """A chunk holds the games of one network, and names it."""
+    for network, group in itertools.groupby(entries, lambda entry: entry.network or first_network):
+        sheets = [entry.sheet for entry in group]
+        for start in range(0, len(sheets), GAMES_PER_CHUNK):
+            some = sheets[start : start + GAMES_PER_CHUNK]
+            if payload := b"".join(sheet.chains for sheet in some):
+                visits = visit_notes(b"".join(sheet.visits for sheet in some))
+                notes = Notes(CENTIPAWNS, {**origin, "model_sha256": network}, visits)
+                cut_off = [sheet.brief.result is None for sheet in some]
+                unknown = np.repeat(cut_off, [sheet.brief.positions for sheet in some])
+                yield Chunk(payload, with_marks(notes, UNKNOWN_RESULTS, unknown))
 
 
 def _of_this_version(fields: Any, path: Path) -> Any:

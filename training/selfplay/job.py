@@ -12,8 +12,9 @@ from typing import Any
 from batchmate.arena.openings import read_openings
 from batchmate.cluster.pools import connected, open_pool
 from batchmate.common.errors import JobError, ModelError, OptionError
-from batchmate.common.job import RECORD_NAME, folder_job
+from batchmate.common.job import RECORD_NAME, folder_job, job_seed
 from batchmate.common.pool import InProcess, Pool
+from batchmate.model.built_in import DEFAULT, lost_network, network_for
 from batchmate.nn.network import load_network
 from batchmate.nn.settings import check_settings
 from batchmate.training.selfplay.files import PRODUCTS, ShardFiles
@@ -43,6 +44,7 @@ def selfplay(
     `options` are that command's other flags, such as `games=100` and `max_plies=200`. `search` is
     a dictionary. A failure raises `BatchmateError`.
     """
+    options["seed"] = job_seed(Path(output), options.get("seed"))
     play, hardware = Play.take_from(options), Hardware.take_from(options)
     limits = Limits.take_from(options)
     if options:
@@ -51,9 +53,10 @@ def selfplay(
         raise OptionError("say when to stop, with --games, --hours or --disk-budget")
     paths = [Path(books)] if isinstance(books, str | os.PathLike) else list(map(Path, books))
     network = None if model is None else Path(model)
-    return fill_folder(
+    figures = fill_folder(
         Path(output), network, paths, play, hardware, limits, force=force, progress=progress
     )
+    return figures | {"seed": play.seed}
 
 
 def fill_folder(
@@ -69,11 +72,11 @@ def fill_folder(
 ) -> dict[str, Any]:
     deadline = limits.deadline()
     check_settings(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
-    network = load_network(model, hardware.batch_size)
+    network = load_network(model or network_for(output, force=force), hardware.batch_size)
     source = {"command": "selfplay", "model": network.path.name, "model_sha256": network.digest}
     origin = {**source, **asdict(play), "books": [book.name for book in books]}
     book = [each for path in books for each in read_openings(path, chess960=play.chess960)]
-    recipe = Recipe(play, Model.of(network, built_in=model is None), book, origin)
+    recipe = Recipe(play, Model.of(network, built_in=network.path == DEFAULT), book, origin)
     with (
         connected(hardware.cluster),
         folder_job(
@@ -82,9 +85,12 @@ def fill_folder(
             settings=asdict(play),
             inputs=[network.path, *books],
             products=[*PRODUCTS, STATUS],
+            replace_first_input=not (model or force) and lost_network(output) is not None,
             force=force,
-        ),
+        ) as job,
     ):
+        if first := job.replaced_input:  # Its fingerprint has the first half of the digest.
+            recipe = recipe._replace(first_network=first["fingerprint"].partition("-")[2])
         return Run(output.absolute(), recipe, hardware, limits, deadline, progress).complete()
 
 
@@ -129,6 +135,8 @@ class Run:
 
     def complete(self) -> dict[str, Any]:
         status = self._status
+        if (kept := self._folder / DEFAULT.name).is_file():
+            status.disk_bytes += kept.stat().st_size
         for files in ShardFiles.all_in(self._folder):
             self._take_stock(files.number)
             if files.number in self._full:
@@ -239,7 +247,7 @@ class Run:
         for shard in sorted(self._unpublished):
             files = ShardFiles(self._folder, shard)
             with files.locked():
-                files.publish(self._recipe.origin, self._recipe.play.shard_size)
+                self._recipe.publish(files)
             self._take_stock(shard)
 
     def _tick(self) -> None:

@@ -25,6 +25,10 @@ class Recipe(NamedTuple):
     model: Model
     book: Sequence[Opening]
     origin: Mapping[str, object]  # for the side files
+    first_network: str | None = None  # its digest, if the folder began with another
+
+    def publish(self, files: ShardFiles) -> None:
+        files.publish(self.origin, self.play.shard_size, self.first_network or self.model.digest)
 
 
 class Task(NamedTuple):
@@ -50,11 +54,11 @@ def play_shard(task: Task, tick: Callable[[], None] = lambda: None) -> Report:
         if summary.published and len(summary.briefs) == task.recipe.play.shard_size:
             briefs = list(summary.briefs)  # Its journal is gone.
         else:
-            briefs = [sheet.brief for sheet in files.read_journal()]
+            briefs = [sheet.brief for sheet, _ in files.read_journal()]
         if missing := sorted(set(task.games) - {brief.number for brief in briefs}):
             hall = Hall([task.recipe.model], task.hardware)
             report = Report(hall.usage, _play(task, hall, missing, briefs, tick))
-        files.publish(task.recipe.origin, task.recipe.play.shard_size)
+        task.recipe.publish(files)
     return report
 
 
@@ -74,7 +78,7 @@ def _play(
     with files.journal.open("ab") as journal, closing(hall.play(missing, script)) as sheets:
         for sheet in sheets:
             if sheet:
-                line = journal_line(sheet)
+                line = journal_line(sheet, network.digest)
                 if (room := room - 2 * len(line)) < 0:  # It is stored twice while it is published.
                     return OUT_OF_DISK
                 journal.write(line)

@@ -28,7 +28,7 @@ class TrainingInputs:
     def describe(self) -> dict[str, object]:
         """What the files' fingerprints leave unsaid."""
         return {
-            role: [[len(each.files), each.weight, each.unit] for each in sets]
+            role: [each.describe() for each in sets]
             for role, sets in (("data", self.training), ("validation_data", self.validation))
         }
 

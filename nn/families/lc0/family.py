@@ -19,7 +19,7 @@ INPUT_FORMATS = ("1", "2", "3", "4", "5", "132", "133")
 def recognise(signature: Signature) -> Encoding | None:
     if [tensor.shape[1:] for tensor in signature.inputs] != [(112, 8, 8)]:
         return None
-    # `lc0 leela2onnx` does not record the format, and nearly every network has the first.
+    # A file that does not say is put to the test by `check_input_format`.
     input_format = signature.metadata.get(INPUT_FORMAT_KEY, "1")
     if input_format not in INPUT_FORMATS:
         raise ModelError(f"Lc0's input format {input_format} is unknown")

@@ -58,3 +58,26 @@ def test_weights_and_units():
 def test_bad_sets_are_named(text, message):
     with pytest.raises((DataError, OptionError), match=message):
         DataSet.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "inside", "outside"),
+    [
+        ("runs", ["runs/all.plain", "runs/a/new"], ["runs2", "all.binpack", "."]),
+        ("runs/a/1.binpack", ["runs/a/1.binpack"], ["runs/a/2.binpack", "runs/a"]),
+        (
+            "runs/a/*.binpack",
+            ["runs/a/2.binpack", "runs/a"],
+            ["runs/a/2.plain", "runs/a/b", "runs"],
+        ),
+        ("runs/*", ["runs/b", "runs/a/2.plain"], ["other/b"]),
+        ("runs/*/*.binpack", ["runs/b", "runs/b/2.binpack"], ["runs/all.binpack"]),
+        ("runs/**/*.binpack", ["runs", "runs/b/c", "runs/2.binpack"], ["runs/2.plain", "b"]),
+    ],
+)
+def test_which_outputs_would_join_a_set(tmp_path, monkeypatch, name, inside, outside):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs/a").mkdir(parents=True)
+    (tmp_path / "runs/a/1.binpack").touch()
+    data = DataSet(name)
+    assert [out for out in inside + outside if data.would_include(tmp_path / out)] == inside

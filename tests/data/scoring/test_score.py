@@ -50,7 +50,11 @@ def run(evaluator, *sources, output=None, threads=1, force=False, **settings):
 
 
 def files_in(folder):
-    names = [path for path in folder.rglob("[!.]*") if path.is_file() and path.name != "job.json"]
+    names = [
+        path
+        for path in folder.rglob("[!.]*")
+        if path.is_file() and path.suffix not in (".json", ".onnx")
+    ]
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in names}
 
 
@@ -280,7 +284,7 @@ def test_nothing_is_written_from_a_nan(shared, data, tmp_path):
 
 def test_dangerous_requests_are_refused(evaluator, data, shared, tmp_path):
     before, out = files_in(data), tmp_path / "out"
-    for output in (data, data / "a.binpack", data / "rescored"):
+    for output in (data, data / "a.binpack", data / "rescored", data / "new.plain"):
         with pytest.raises(JobError, match="input"):
             run(evaluator, data, output=output, force=True)
     with pytest.raises(JobError, match="input"):
@@ -295,7 +299,7 @@ def test_dangerous_requests_are_refused(evaluator, data, shared, tmp_path):
     with pytest.raises(OptionError, match="--sample"):
         run(evaluator, data, output=out, sample=0.5)
     run(evaluator, data, output=out, limit=10)
-    with pytest.raises(JobError, match="model sha256"):
+    with pytest.raises(JobError, match="give --model that file"):
         run(batchmate.Evaluator(shared / "networks/meangirl-8.pb.gz"), data, output=out, limit=10)
     (out / "a.binpack").unlink()
     with pytest.raises(JobError, match="has gone"):
@@ -309,4 +313,4 @@ def test_damage_is_an_error_unless_it_is_to_be_skipped(cli, evaluator, model, re
         run(evaluator, tmp_path / "a.binpack")
     report = cli("score", tmp_path / "a.binpack", "--model", model, "--skip-bad-chunks")
     assert "chunk 1" in report.stderr and report.returncode == 0
-    assert "unit unknown" in report.stdout and "middlegame" in report.stdout
+    assert "no unit recorded" in report.stdout and "middlegame" in report.stdout

@@ -19,6 +19,7 @@ from batchmate.training.generate.games import play_game
 from batchmate.training.generate.shards import Recipe, write_shard
 from batchmate.training.generate.starts import Start
 from batchmate.training.generate.teacher import Effort, UciTeacher
+from tests.commands import run_here
 from tests.conftest import ROOT
 from tests.processes import (
     FAULTY,
@@ -30,7 +31,7 @@ from tests.processes import (
     wait_until,
 )
 
-QUICK = ("generate", "--engine", FAULTY_COMMAND, "--shard-size", 500, "--json")
+QUICK = ("generate", "--engine", FAULTY_COMMAND, "--shard-size", 500, "--seed", 0, "--json")
 
 
 def entries_of(*paths):
@@ -57,6 +58,8 @@ def labels(cli, stockfish, tmp_path_factory):
         5000,
         "--shard-size",
         2500,
+        "--seed",
+        0,
         "--output",
         folder,
     )
@@ -228,3 +231,12 @@ def test_bad_arguments_get_one_line_and_no_folder(cli, tmp_path, arguments, mess
     run = cli(*QUICK, "--positions", 1, "--output", tmp_path / "out", *arguments)
     assert run.returncode and message in run.stderr and run.stderr.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_each_folder_draws_a_seed_and_goes_on_with_it(tmp_path):
+    def generate(name, positions):
+        flags = ("--positions", positions, "--workers", 1, "--output", tmp_path / name)
+        return run_here("generate", "--engine", FAULTY_COMMAND, *flags)["seed"]
+
+    assert generate("a", 20) == generate("a", 40) != generate("b", 40)
+    assert shards_of(tmp_path / "a") != shards_of(tmp_path / "b")

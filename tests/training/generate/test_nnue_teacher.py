@@ -77,7 +77,17 @@ def test_the_side_that_leads_does_not_repeat(network):
 
 
 def test_labels_are_near_a_deep_search_and_repeat(cli, nnue, stockfish, tmp_path):
-    command = ("generate", "--engine", nnue, "--shard-size", 3000, "--json", "--output")
+    command = (
+        "generate",
+        "--engine",
+        nnue,
+        "--shard-size",
+        3000,
+        "--seed",
+        0,
+        "--json",
+        "--output",
+    )
     cli(*command, tmp_path / "a", "--positions", 1000)
     run = cli(*command, tmp_path / "a", "--positions", 6000, "--workers", 1)
     assert json.loads(run.stdout)["new_positions"] == 5000
@@ -96,7 +106,7 @@ def test_labels_are_near_a_deep_search_and_repeat(cli, nnue, stockfish, tmp_path
 def test_games_from_one_book_position_seldom_repeat(cli, nnue, tmp_path):
     (tmp_path / "book.epd").write_text(chess.Board().epd())
     book = ("--book", tmp_path / "book.epd", "--starts", "opening=1", "--positions", 10_000)
-    cli("generate", "--engine", nnue, *book, "--output", tmp_path / "out")
+    cli("generate", "--engine", nnue, *book, "--seed", 0, "--output", tmp_path / "out")
     entries = entries_of(*tmp_path.glob("out/*.binpack"))
     assert len({entry[0].rsplit(" ", 2)[0] for entry in entries}) > 9600
 

@@ -32,7 +32,7 @@ from tests.training.lessons import write_lessons
 
 SMALL = (
     "--architecture native-8x8 --games 3 --nodes 6 --max-plies 16 --steps 2 --train-batch-size 16 "
-    "--match-games 2 --device cpu"
+    "--match-games 2 --device cpu --seed 0"
 )
 
 

@@ -16,6 +16,7 @@ import batchmate
 from batchmate.common.errors import BatchmateError, JobError, ModelError
 from batchmate.data import Filters, Reader, to_fens, to_moves
 from batchmate.data.binpack.chunks import SKIP_SCORE
+from batchmate.model.built_in import DEFAULT
 from batchmate.nn.providers.cpu_session import CpuSession
 from batchmate.training.selfplay import job
 from batchmate.training.selfplay.files import ShardFiles
@@ -25,8 +26,8 @@ from tests.conftest import ROOT
 from tests.nn.families.crazyara_models import write_model
 from tests.processes import disk_with_room_for, posix_only, running, stop, wait_until
 
-QUICK = {"nodes": 24, "max_plies": 40, "shard_size": 4}
-FLAGS = ["--nodes", 24, "--max-plies", 40, "--shard-size", 4]
+QUICK = {"nodes": 24, "max_plies": 40, "shard_size": 4, "seed": 0}
+FLAGS = ["--nodes", 24, "--max-plies", 40, "--shard-size", 4, "--seed", 0]
 
 
 def play(folder, games=6, **options):
@@ -127,6 +128,15 @@ def test_raising_the_total_adds_to_a_short_shard(tmp_path, reference):
     assert not (tmp_path / ".shard-000002.games").exists()
 
 
+def test_each_folder_draws_a_seed_and_goes_on_with_it(tmp_path):
+    seed = play(tmp_path / "a", 2, seed=None)["seed"]
+    assert play(tmp_path / "a", 3, seed=None)["new_games"] == 1
+    play(tmp_path / "b", 3, seed=None)
+    play(tmp_path / "told", 3, seed=seed)
+    games = [(tmp_path / name / "shard-000000.pgn").read_bytes() for name in ("told", "a", "b")]
+    assert games[0] == games[1] != games[2]
+
+
 def test_a_glob_takes_each_game_once(reference):
     positions = status_of(reference)["positions"]
     for pattern in ("*", "shard-*", "*.pgn"):
@@ -225,7 +235,7 @@ def test_chess960(tmp_path):
 
 
 def journalled(folder):
-    return {sheet.brief.number for sheet in ShardFiles(folder, 0).read_journal()}
+    return {entry.sheet.brief.number for entry in ShardFiles(folder, 0).read_journal()}
 
 
 @posix_only
@@ -264,10 +274,11 @@ def test_only_a_network_that_can_use_a_gpu_asks_a_cluster_for_one(shared, monkey
 
 @posix_only
 def test_a_full_disk_keeps_finished_games(tmp_path, reference, cli):
+    play(tmp_path, 1)  # Its copy of the network is larger than the small disk's files may be.
     small_disk = disk_with_room_for(ShardFiles(reference, 2).journal.stat().st_size + 500)
     result = cli("selfplay", "--games", 10, "--output", tmp_path, *FLAGS, preexec_fn=small_disk)
     assert re.fullmatch(r"batchmate: cannot write .* finished work is kept.*\n", result.stderr)
-    assert play(tmp_path, 10)["new_games"] < 10
+    assert play(tmp_path, 10)["new_games"] < 9
     assert products(tmp_path) == products(reference)
 
 
@@ -279,11 +290,12 @@ def test_hours(tmp_path):
 
 @pytest.mark.parametrize("shard_size", [4, 1000])
 def test_the_disk_budget(tmp_path, shard_size):
-    figures = play(tmp_path, None, disk_budget=80e-6, shard_size=shard_size, parallel=2)
+    network, options = DEFAULT.stat().st_size, {"shard_size": shard_size, "parallel": 2}
+    figures = play(tmp_path, None, disk_budget=(network + 80_000) / 1e9, **options)
     assert figures["state"] == "out of disk"
-    assert 40_000 < sum(path.stat().st_size for path in tmp_path.iterdir()) <= 80_000
+    assert 40_000 < sum(path.stat().st_size for path in tmp_path.iterdir()) - network <= 80_000
     assert figures["games"] == len(list(games_in(tmp_path)))
-    assert play(tmp_path, None, disk_budget=99e-6, shard_size=shard_size, parallel=2)["new_games"]
+    assert play(tmp_path, None, disk_budget=(network + 99_000) / 1e9, **options)["new_games"]
 
 
 def test_a_failure_is_noted_and_survived(tmp_path, reference, monkeypatch):
