@@ -16,8 +16,11 @@ STDIN = Path("-")
 # suites have a NUL before each line ending.
 PADDING = " \t\r\n\xa0\ufeff\x1a\0"
 OPERATION = re.compile(r'([^\s;"]+)((?:"[^"]*"|[^;"])*)')
-# How the text after a position may start: an opcode, but no move or number; or a label, as [1.0].
-OPERATIONS_START = re.compile(r'$|[;\[|#]|c\d\s+(?:"|.*;)|v\d\s|(?!O-O)[a-z_]{2,}\s|\w+;', re.I)
+# Moves that lack their keyword. c0 to c9 are also the opcodes of comments.
+STRAY_MOVES = re.compile(
+    r'(?!c\d\s+(?:"|.*;))'
+    r"(?:\d+\.(?!\d)|O-O|[KQRBN]?[a-h]?[1-8]?[-x]?[a-h][1-8]|(?i:move\b|(?:[a-h][1-8]){2}))"
+)
 # What a missing semicolon would otherwise hide in the text of another operation.
 HIDDEN_OPCODE = re.compile(r"(?:^|\s)([bad]m|hmvc|fmvn)\s", re.IGNORECASE)
 
@@ -70,6 +73,8 @@ def parse_record(line: str, *, chess960: bool = False) -> EpdRecord:
     rest, moves = words[len(fields) :], []
     if rest and rest[0].lower() == "moves":
         rest, moves = [], [move.lower() for move in rest[1:]]
+    if len(fields) < 6 and rest and rest[0].lstrip("+-")[:1].isdecimal():
+        raise PositionError(f"a FEN's counters are whole numbers, not {rest[0][:20]!r}")
     chess960 = chess960 or _is_chess960(" ".join(fields))
     operations = _parse_operations(" ".join(rest) + semicolon + tail)
     fen = " ".join(_with_counters(fields, operations))
@@ -77,7 +82,7 @@ def parse_record(line: str, *, chess960: bool = False) -> EpdRecord:
 
 
 def _parse_operations(text: str) -> dict[str, str]:
-    if not OPERATIONS_START.match(text):
+    if STRAY_MOVES.match(text):
         raise PositionError(f"{text[:20]!r} is no EPD operation; moves need the word `moves`")
     text = text.replace("“", '"').replace("”", '"').replace('\\"', "'")
     if text.count('"') % 2:
@@ -86,6 +91,8 @@ def _parse_operations(text: str) -> dict[str, str]:
     for opcode, operands in OPERATION.findall(text):
         if hidden := HIDDEN_OPCODE.search(re.sub(r'"[^"]*"', " ", operands)):
             raise PositionError(f"a semicolon is missing before {hidden[1]}")
+        if opcode.count("/") == 7:
+            raise PositionError("there are two positions on this line")
         earlier = operations.get(opcode.lower(), "")
         operations[opcode.lower()] = " ".join([earlier, operands.replace('"', "").strip()]).strip()
     return operations

@@ -225,7 +225,7 @@ class _GameParser:
         if text == "N":  # A novelty, unless it may be the knight of `N f3`.
             after = self.tokens[index + 1 : index + 2]
             if not plies or (after and after[0][0][0] in "abcdefghx"):
-                raise ValueError(f"{self.text[self.column :].splitlines()[0][:6]!r} is not a move")
+                raise ValueError(f"{self.text[self.column : self.column + 4]!r} is not a move")
         return NAGS.get(re.sub(DASH, "-", text)) if len(text) <= 3 else None
 
     def _variation(self, board: chess.Board | None, index: int, depth: int) -> list[Step]:

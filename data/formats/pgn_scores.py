@@ -50,7 +50,8 @@ class ScoreReader:
     """
 
     def __init__(self) -> None:
-        self._white_votes: Counter[bool] = Counter()  # less the mover's; by whether + is left out
+        self._is_unsigned = False  # whether the last game with a lead left out its +
+        self._white_votes: Counter[bool] = Counter()  # less the mover's, for each spelling
 
     def of_game(self, comments: Sequence[str], *, white_starts: bool) -> list[int | None]:
         """Each mover's score before the move. `comments` start with the one before any move."""
@@ -67,8 +68,9 @@ class ScoreReader:
 
     def _are_whites(self, searches: Sequence[re.Match[str] | None]) -> bool:
         scores = [_score(found, 1) if found else 0 for found in searches]
-        leads = [found for found in searches if found and _score(found, 1) > 0]
-        is_unsigned = {found["sign"] for found in leads} == {""}
+        if leads := [found for found in searches if found and _score(found, 1) > 0]:
+            self._is_unsigned = not any(found["sign"] for found in leads)
+        is_unsigned = self._is_unsigned
         votes = [a * b > 0 for a, b in pairwise(scores) if min(abs(a), abs(b)) >= CLEAR_LEAD]
         if votes and not all(votes):
             verdict = 2 * sum(votes) > len(votes) if is_unsigned else sum(votes) > 0.9 * len(votes)

@@ -16,13 +16,15 @@ def test_lines_as_people_write_them(tmp_path):
         f"  {AFTER_E4.removesuffix(' 0 1')}\t",
         f'{AFTER_E4.removesuffix(" 0 1")} bm e5; id "two moves";',
         f"{AFTER_E4} ; a remark",
+        f"{AFTER_E4} [0.5]",
+        f'{AFTER_E4} c9 "1-0"',
         f"position fen {AFTER_E4} moves",
         f"\ufeff{AFTER_E4.removesuffix(' 0 1')} bm e5".replace(" ", "\xa0"),
         "position startpos moves e2e4",
         "STARTPOS MOVES E2E4\x1a",
     ]
     (tmp_path / "list").write_bytes("\r\n".join(lines).encode())
-    assert [game.fen() for game in read_positions(tmp_path / "list")] == [AFTER_E4] * 8
+    assert [game.fen() for game in read_positions(tmp_path / "list")] == [AFTER_E4] * 10
 
 
 @pytest.mark.parametrize(
@@ -31,6 +33,8 @@ def test_lines_as_people_write_them(tmp_path):
         pytest.param("startpos moves e2e5", "illegal move 'e2e5'", id="illegal"),
         pytest.param(f"{AFTER_E4} e7e5", "need the word `moves`", id="no keyword"),
         pytest.param(f"{AFTER_E4} c5 g1f3", "need the word `moves`", id="like an opcode"),
+        pytest.param(f"{AFTER_E4},35", "whole numbers, not '1,35'", id="column"),
+        pytest.param(f"{AFTER_E4} bm e5;{AFTER_E4}", "two positions", id="joined"),
         pytest.param(f"{AFTER_E4} hmvc x;", "hmvc needs a number", id="counter"),
         pytest.param(f"{AFTER_E4}7 fmvn 3;", "fmvn is 3, but the FEN says 17", id="two counters"),
         pytest.param("s\0t\0a\0", "UTF-16", id="wide"),

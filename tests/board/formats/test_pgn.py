@@ -41,7 +41,7 @@ def summary(games):
         ("1. e4 e5 2. Nf9 Nc6 *", "'Nf9' is not a move"),
         ("1. e4 d5 2. exd Nc6 *", "'exd' is not a move"),
         ("1. e4 e5 2. d4 ed *", "'ed' is not a move"),
-        ("1. e4 e5 2. N f3 N c6 *", "'N f3 N' is not a move"),
+        ("1. e4 e5 2. N f3 N c6 *", "'N f3' is not a move"),
         ("1. e4 e5 2. ♘ f3 *", "'♘' is not a move"),
         ("1. e4 e5 1. Nf3 Nc6 *", "move 1 comes again"),
         ("7. e4 e5 *", "starts at move 7"),
