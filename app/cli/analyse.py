@@ -48,7 +48,8 @@ def analyse(
     as_json: shared.Json = False,
 ) -> None:
     """Mark the mistakes in games, or count the positions of a test suite that are solved."""
-    from batchmate.arena.analysis.run import Request, run_analysis
+    from batchmate.arena.analysis.request import Request
+    from batchmate.arena.analysis.run import run_analysis
     from batchmate.arena.client.driver import split_option
     from batchmate.engine.limits import Limits
 

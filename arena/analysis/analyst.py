@@ -1,6 +1,6 @@
 """The engine as an analyst: the same effort for every position, and no book or chance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from batchmate.board.game import Game
@@ -13,6 +13,7 @@ from batchmate.engine.report import Report
 class Analyst:
     def __init__(self, options: Options, limits: Limits, notify: Callable[[str], None]) -> None:
         self._limits = replace(limits, analysis=True)
+        options.set("MultiPV", 1)
         self._player = Player(options, notify)
         self._player.prepare()
 
@@ -20,9 +21,12 @@ class Analyst:
         """So that a result does not depend on what else is in the file."""
         self._player.forget()
 
-    def search(self, game: Game, lines: int = 1) -> Report:
-        self._player.options.set("MultiPV", lines)
-        report = self._player.think(game, self._limits, Control())
+    def search(
+        self, game: Game, moves: Iterable[str] | None = None, *, runners_up: int = 0
+    ) -> Report:
+        root_moves = None if moves is None else tuple(moves)
+        limits = replace(self._limits, root_moves=root_moves, runners_up=runners_up)
+        report = self._player.think(game, limits, Control())
         if report.error:
             raise report.error
         return report

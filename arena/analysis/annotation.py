@@ -8,10 +8,12 @@ from chess.engine import Cp, Mate, PovScore
 
 from batchmate.arena.analysis.games import comments, set_comments
 from batchmate.arena.analysis.review import MARKS, Mark, Review, Step, shown_moves
+from batchmate.board.formats.pgn_writer import export_game
 
 MOVE_ASSESSMENTS = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
 NAMES = {mark.name.capitalize(): mark for mark in MARKS}
-EARLIER_VERDICT = re.compile(rf" ?({'|'.join(NAMES)}) \(-\d+%\)\. \S+ was better\.")
+AS_MARKED = ", as marked"  # by the author, whose mark must outlast the verdict
+EARLIER_VERDICT = re.compile(rf" ?({'|'.join(NAMES)})({AS_MARKED})? \(-\d+%\)\. \S+ was better\.")
 
 
 def annotate(review: Review, annotator: str) -> str:
@@ -28,7 +30,7 @@ def annotate(review: Review, annotator: str) -> str:
     for name, color in (("White", chess.WHITE), ("Black", chess.BLACK)):
         if (accuracy := review.side(color)["accuracy"]) is not None:
             sheet.headers[f"{name}Accuracy"] = str(accuracy)
-    return f"{sheet.accept(chess.pgn.StringExporter())}\n\n"
+    return export_game(sheet)
 
 
 def _score(step: Step) -> PovScore | None:
@@ -41,13 +43,15 @@ def _score(step: Step) -> PovScore | None:
 
 def _remove_earlier_verdict(node: chess.pgn.ChildNode) -> None:
     if earlier := EARLIER_VERDICT.search(" ".join(comments(node))):
-        node.nags.discard(NAMES[earlier[1]].nag)
+        if not earlier[2]:
+            node.nags.discard(NAMES[earlier[1]].nag)
         set_comments(node, [EARLIER_VERDICT.sub("", text) for text in comments(node)])
 
 
 def _add_verdict(node: chess.pgn.ChildNode, board: chess.Board, step: Step, mark: Mark) -> None:
     better = [chess.Move.from_uci(move) for move in shown_moves(step.value)]
-    verdict = f"{mark.name.capitalize()} (-{step.loss:.0%}). {board.san(better[0])} was better."
+    name = mark.name.capitalize() + (AS_MARKED if mark.nag in node.nags else "")
+    verdict = f"{name} (-{step.loss:.0%}). {board.san(better[0])} was better."
     set_comments(node, [*comments(node), verdict])
     if not node.nags & MOVE_ASSESSMENTS:  # A move has one of them at most.
         node.nags.add(mark.nag)

@@ -1,33 +1,25 @@
 """Reading the games of a PGN file, each of which stands or falls alone."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import chess.pgn
 
-from batchmate.board.formats.pgn import parse_game
 from batchmate.board.formats.pgn_text import GameText, split_games
 from batchmate.board.game import Game
 from batchmate.common.errors import DataError
 from batchmate.common.text import TextError
 
 
-@dataclass
-class Collection:
-    """Games are kept as text, which takes a fiftieth of the memory. Numbers start at 1."""
-
-    games: dict[int, GameText] = field(default_factory=dict)
-    broken: dict[int, str] = field(default_factory=dict)
-    positions: int = 0
-
-
-def read_collection(
+def read_games(
     path: Path, encoding: str | None, numbers: range, most: int | None
-) -> Collection:
-    """The games with those `numbers`. More than `most` of them are refused."""
+) -> dict[int, GameText]:
+    """The games with those `numbers`, counted from 1. More than `most` of them are refused.
+
+    They are left as text, which takes a fiftieth of the memory.
+    """
     with path.open("rb") as file:
         chosen = islice(split_games(file, encoding), numbers.start - 1, numbers.stop - 1)
         try:
@@ -36,14 +28,7 @@ def read_collection(
             raise DataError(f"{path}: {error}") from None
     if most and len(texts) > most:
         raise DataError(f"a report holds at most {most} games; choose some, as --game 1-{most}")
-    collection = Collection()
-    for number, text in enumerate(texts, numbers.start):
-        try:
-            collection.positions += sum(1 for _ in walk(parse_game(text)))
-            collection.games[number] = text
-        except ValueError as error:
-            collection.broken[number] = str(error)
-    return collection
+    return dict(enumerate(texts, numbers.start))
 
 
 def walk(sheet: chess.pgn.Game) -> Iterator[Game]:

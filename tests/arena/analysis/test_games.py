@@ -5,13 +5,9 @@ import chess.pgn
 import pytest
 from chess.engine import Mate
 
-from batchmate.arena.analysis import run
-from batchmate.arena.analysis.annotation import annotate
-from batchmate.arena.analysis.games import comments, read_collection
-from batchmate.arena.analysis.review import review_game
+from batchmate.arena.analysis import request
+from batchmate.arena.analysis.games import comments, read_games
 from batchmate.board.formats.pgn import parse_game
-from batchmate.engine.report import Report, Variation
-from batchmate.search.results import Line
 from tests.arena.analysis.conftest import SCHOLARS_MATE
 
 
@@ -51,50 +47,17 @@ def test_a_blunder_is_marked_once_however_often_it_is_analysed(analyse):
     assert " ".join(comments(blunder)).endswith(f" {better.san()} was better.")
 
 
-class Script:
-    """An analyst who knows the mover's chances and favourite after each of some lines."""
-
-    def __init__(self, opinions):
-        self.opinions = opinions
-
-    def forget(self):
-        pass
-
-    def search(self, game, lines):
-        board = game.to_board()
-        wins, move = self.opinions[board.peek().uci() if board.move_stack else ""]
-        found = Variation((move,), wins - 500, (wins, 0, 1000 - wins))
-        return Report(variations=(found,), lines=(Line((move,), 1),))
-
-
-def reviewed(pgn, opinions):
-    return review_game(Script(opinions), 1, games_in(pgn)[0], lambda: None)
-
-
-@pytest.mark.parametrize(
-    ("lost", "mark", "accuracy"),
-    [(-50, "", 100), (49, "", 79.7), (50, "$6", 79.4), (100, "$2", 63.0), (150, "$4", 50.0)],
-)
-def test_marks_and_accuracy_follow_the_chances_lost(lost, mark, accuracy):
-    opinions = {"": (600, "e2e4"), "e2e4": (400, "c7c5"), "a2a3": (400 + lost, "e7e5")}
-    review = reviewed("1. a3 *", opinions)
-    assert [review.side(color)["accuracy"] for color in (True, False)] == [accuracy, None]
-    text = " ".join(annotate(review, "x").split())
-    assert f"1. a3 {mark}".rstrip() + f" {{ [%eval {(100 - lost) / 100:.2f}]" in text
-    assert ("( 1. e4 c5 )" in text) == bool(mark)
-
-
-def test_trouble_that_the_favourite_shares_is_not_the_moves_fault():
-    opinions = {"": (600, "e2e4"), "e2e4": (780, "c7c5"), "a2a3": (800, "e7e5")}
-    step = reviewed("1. a3 *", opinions).steps[0]
-    assert (step.loss, step.mark, step.value.wdl) == (0.02, None, (220, 0, 780))
-
-
-def test_an_authors_mark_and_variation_stay():
-    opinions = {"": (600, "e2e4"), "e2e4": (400, "c7c5"), "a2a3": (800, "e7e5")}
-    text = " ".join(annotate(reviewed("1. a3! (1. e4 e6) *", opinions), "x").split())
-    assert "1. a3 $1 {" in text
-    assert text.endswith("Blunder (-40%). e4 was better. } ( 1. e4 e6 ) *")
+def test_every_mark_and_comment_of_the_author_stays(analyse):
+    content = (
+        '[Event "The \\"Immortal\\""]\n\n{intro} 1. e4 e5 ; my note\n'
+        "2. Qh5 ± Nc6 = 3. Bc4 $1 Nf6?? ∞ (3... g6 ; another\n) 4. Qxf7# 1-0 {at the end}"
+    )
+    first = analyse("a.pgn", content=content)
+    assert '[Event "The \\"Immortal\\""]' in first
+    nodes = list(games_in(first)[0].mainline())
+    assert [node.nags for node in nodes] == [set(), set(), {16}, {10}, {1}, {4, 13}, set()]
+    assert all(text in first for text in ("intro", "my note", "another", "at the end"))
+    assert analyse("b.pgn", content=first) == first
 
 
 @pytest.mark.parametrize(
@@ -119,7 +82,7 @@ def test_a_broken_game_is_named_and_the_rest_go_on(analyse, tmp_path):
 
 def test_another_encoding_is_read_when_it_is_named(tmp_path):
     (tmp_path / "a.pgn").write_text(f'[White "Таль"]\n{SCHOLARS_MATE}', encoding="cp1251")
-    games = read_collection(tmp_path / "a.pgn", "cp1251", range(1, 9), None).games
+    games = read_games(tmp_path / "a.pgn", "cp1251", range(1, 9), None)
     assert parse_game(games[1]).headers["White"] == "Таль"
 
 
@@ -152,6 +115,6 @@ def test_a_refusal_is_one_line_and_writes_nothing(analyse, tmp_path, name, conte
 
 def test_a_file_past_the_limit_is_refused_unread(analyse, tmp_path):
     (tmp_path / "a.epd").touch()
-    os.truncate(tmp_path / "a.epd", (run.MAX_FILE_MIB[".epd"] << 20) + 1)
+    os.truncate(tmp_path / "a.epd", (request.MAX_FILE_MIB[".epd"] << 20) + 1)
     analyse("a.epd", status=1)
     assert "over the limit of 64 MiB" in analyse.stderr

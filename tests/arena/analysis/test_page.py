@@ -8,7 +8,8 @@ import chess.pgn
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from batchmate.arena.analysis.run import Request, run_analysis
+from batchmate.arena.analysis.request import Request
+from batchmate.arena.analysis.run import run_analysis
 from batchmate.engine.limits import Limits
 from batchmate.engine.options import Options
 from tests.arena.analysis.conftest import SCHOLARS_MATE

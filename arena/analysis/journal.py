@@ -1,0 +1,70 @@
+"""What an unfinished analysis has found: a line of JSON for each finished game, in order."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from batchmate.arena.analysis.review import Favourite, Step
+from batchmate.common.errors import JobError
+from batchmate.engine.report import Variation
+
+FORMAT_VERSION = 1
+
+
+class ReviewJournal:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "reviews.jsonl"
+        with self.path.open("a+b") as file:  # A kill or a full disk may have cut the last line.
+            file.seek(0)
+            sizes = [len(line) for line in file if line.endswith(b"\n")]
+            file.truncate(sum(sizes))
+        self.games = len(sizes)
+
+    def __iter__(self) -> Iterator[tuple[int, list[Step]]]:
+        """Each game's number and steps."""
+        with self.path.open("rb") as file:
+            for line in file:
+                try:
+                    record = json.loads(line)
+                    if record["version"] > FORMAT_VERSION:
+                        raise JobError(f"{self.path} was written by a later Batchmate; upgrade")
+                    yield record["number"], list(map(_read_step, record["steps"]))
+                except (ValueError, TypeError, KeyError):
+                    raise self.damaged() from None
+
+    def append(self, number: int, steps: list[Step]) -> None:
+        record = {"version": FORMAT_VERSION, "number": number, "steps": [*map(_write_step, steps)]}
+        with self.path.open("ab") as file:
+            file.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        self.games += 1
+
+    def damaged(self) -> JobError:
+        return JobError(f"{self.path} is damaged; delete it to start again")
+
+
+def _write_step(step: Step) -> dict[str, object]:
+    return {
+        "white": step.white_to_move,
+        "value": _write_line(step.value),
+        "favourites": [_write_line(line) | {"share": share} for line, share in step.favourites],
+        "loss": step.loss,
+    }
+
+
+def _read_step(record: dict[str, Any]) -> Step:
+    favourites = [Favourite(_read_line(one), one["share"]) for one in record["favourites"]]
+    return Step(record["white"], _read_line(record["value"]), favourites, record["loss"])
+
+
+def _write_line(line: Variation) -> dict[str, object]:
+    return {"pv": " ".join(line.pv), "cp": line.centipawns, "wdl": line.wdl, "mate": line.mate}
+
+
+def _read_line(record: dict[str, Any]) -> Variation:
+    return Variation(
+        tuple(record["pv"].split()), record["cp"], tuple(record["wdl"]), record["mate"]
+    )

@@ -1,0 +1,132 @@
+"""Searching a game's positions, and carrying what the later ones show back to the earlier.
+
+A position is worth its best move, and the move that was played is worth the position after it. So
+the evaluation never moves in the mover's favour, and falls only at the move that is to blame.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import chess.pgn
+
+from batchmate.arena.analysis.analyst import Analyst
+from batchmate.arena.analysis.games import walk
+from batchmate.arena.analysis.review import LINE_PLIES, MARKS, Favourite, Step, chances
+from batchmate.board.game import Game
+from batchmate.engine.report import STALEMATED, Variation
+
+FAVOURITES = 3
+MIN_FAVOURITE_SHARE = 0.02  # With fewer of the visits, a move's score is hardly more than a guess.
+LEAST_LOSS = MARKS[0].least_loss
+MOST_RIVALS = 3  # of a played move, that are followed up
+
+
+def judge_game(
+    analyst: Analyst, sheet: chess.pgn.Game, on_position: Callable[[], None]
+) -> list[Step]:
+    """Calls `on_position` once on the way forward, and once on the way back."""
+    analyst.forget()
+    moves = list(sheet.mainline_moves())
+    games, steps = [], []
+    for ply, game in enumerate(walk(sheet)):
+        games.append(game)
+        steps.append(_assess(analyst, game, goes_on=ply < len(moves)))
+        on_position()
+    for ply in reversed(range(len(moves))):
+        if moves[ply]:
+            game = games[ply]
+            game.pop()
+            played = _seen_before(game.spell(moves[ply].uci()), steps[ply + 1].value)
+            _judge(analyst, game, steps[ply], played)
+        on_position()
+    return steps
+
+
+def _assess(analyst: Analyst, game: Game, *, goes_on: bool) -> Step:
+    """Players may play on in a position where a draw could be claimed."""
+    if not goes_on and game.ending() not in (None, "checkmate"):
+        return Step(game.white_to_move, STALEMATED, [])
+    report = analyst.search(game, runners_up=FAVOURITES - 1)
+    found = {line.pv[0]: line for line in report.variations if line.pv}
+    visits = max(sum(line.visits for line in report.lines), 1)
+    favourites = [
+        Favourite(found[line.move], line.visits / visits)
+        for rank, line in enumerate(report.lines)
+        if line.move in found and (rank == 0 or line.visits / visits >= MIN_FAVOURITE_SHARE)
+    ]
+    return Step(game.white_to_move, report.variations[0], favourites)
+
+
+def _judge(analyst: Analyst, game: Game, step: Step, played: Variation) -> None:
+    """Corrects `step` by what became of the move that was played."""
+    has_choice = len(game.legal_moves()) > 1
+    lines = _compare(analyst, game, step.value, played) if has_choice else [played]
+    step.value = max(lines, key=_worth)
+    best = step.value.pv[0]
+    if has_choice:
+        step.loss = 0.0 if best == played.pv[0] else _shortfall(played, step.value)
+    shares = {favourite.line.pv[0]: favourite.share for favourite in step.favourites}
+    newest = {line.pv[0]: line for line in [*(line for line, _ in step.favourites), *lines]}
+    # A runner-up that has not been followed up may not claim more than the position is worth.
+    others = [
+        move for move in shares if move != best and _worth(newest[move]) <= _worth(step.value)
+    ]
+    step.favourites = [
+        Favourite(step.value, shares.get(best, 0)),
+        *(Favourite(newest[move], shares[move]) for move in others[: FAVOURITES - 1]),
+    ]
+
+
+def _compare(
+    analyst: Analyst, game: Game, favourite: Variation, played: Variation
+) -> list[Variation]:
+    """The played line and its rivals, of which the best stands for the position.
+
+    A search vouches that no move it had is much better than its choice seemed. Where that choice
+    then turns out worse, the other moves are searched again without it. The same goes for one that
+    is mated, as only a proof against every move is a proof against the position.
+    """
+    if _is_mated(favourite):
+        return [favourite]
+    lines, rival = {played.pv[0]: played}, favourite
+    while not rival.mate:
+        move, best = rival.pv[0], max(lines.values(), key=_worth)
+        if move in lines:
+            left = [other for other in game.legal_moves() if other not in lines]
+            if not left or (_shortfall(best, rival) < LEAST_LOSS and not _is_mated(best)):
+                return list(lines.values())
+            rival = analyst.search(game, left).variations[0]
+        elif _shortfall(played, rival) < LEAST_LOSS or _worth(rival) <= _worth(best):
+            break
+        elif len(lines) > MOST_RIVALS and not _is_mated(best):
+            return list(lines.values())
+        else:
+            # The played move has had a search of its own, which may have found trouble that its
+            # rival shares. So the rival gets one too before a move is blamed.
+            after = game.copy()
+            after.push(move)
+            lines[move] = _seen_before(move, _assess(analyst, after, goes_on=False).value)
+    return [*lines.values(), rival]
+
+
+def _is_mated(line: Variation) -> bool:
+    return (line.mate or 0) < 0
+
+
+def _worth(line: Variation) -> tuple[int, int, float, int]:
+    """Higher is better for the mover: a quick mate, and a slow one if it is theirs to suffer."""
+    mate = line.mate or 0
+    return (mate > 0) - (mate < 0), -mate, chances(line), line.centipawns
+
+
+def _shortfall(played: Variation, best: Variation) -> float:
+    return max(round(chances(best) - chances(played), 4), 0.0)
+
+
+def _seen_before(move: str, reply: Variation) -> Variation:
+    """The line that starts with `move`, from the value of the position that it leads to."""
+    win, draw, loss = reply.wdl
+    mate = None if reply.mate is None else -reply.mate + (reply.mate <= 0)
+    # One ply more than is shown tells that the line goes on.
+    pv = (move, *(reply.pv if mate else reply.pv[:LINE_PLIES]))
+    return replace(reply, pv=pv, centipawns=-reply.centipawns, wdl=(loss, draw, win), mate=mate)

@@ -1,0 +1,86 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from batchmate.arena.analysis import review_job
+from tests.arena.analysis.conftest import SCHOLARS_MATE
+
+GAMES = f"{SCHOLARS_MATE}\n1. e5 *\n\n1. f3 e5 2. g4 Qh4# 0-1\n\n1. d4 d5 *\n"
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "analyse-v1"
+
+
+@pytest.fixture
+def judged(monkeypatch):
+    """Lists the games that are searched, and is interrupted before the one after `stop_after`."""
+    judge_game = review_job.judge_game
+
+    def judge(analyst, game, on_position):
+        if len(judge.games) == judge.stop_after:
+            raise KeyboardInterrupt
+        judge.games.append(game.next().san())
+        return judge_game(analyst, game, on_position)
+
+    judge.games, judge.stop_after = [], None
+    monkeypatch.setattr(review_job, "judge_game", judge)
+    return judge
+
+
+def names(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("kind", ["pgn", "html"])
+def test_an_interrupted_analysis_goes_on_to_the_same_bytes(analyse, judged, tmp_path, kind):
+    judged.stop_after = 2
+    analyse("a.pgn", "--output", f"b.{kind}", content=GAMES, status=130)
+    assert names(tmp_path) == {"a.pgn", f"b.{kind}.job"}
+    with (tmp_path / f"b.{kind}.job" / "reviews.jsonl").open("a") as journal:
+        journal.write('{"version":1,"number":4,"ste')
+
+    judged.stop_after = None
+    summary = analyse("a.pgn", "--output", f"b.{kind}", "--option", "Hash=5")
+    assert judged.games == ["e4", "f3", "d4"]
+    assert analyse("a.pgn", "--output", f"c.{kind}") == summary
+    assert (tmp_path / f"b.{kind}").read_bytes() == (tmp_path / f"c.{kind}").read_bytes()
+    assert names(tmp_path) == {"a.pgn", f"b.{kind}", f"c.{kind}"}
+
+
+def test_finished_games_are_neither_mixed_with_others_nor_dropped_unasked(analyse, judged):
+    judged.stop_after = 1
+    analyse("a.pgn", "--output", "b.pgn", content=GAMES, status=130)
+    judged.stop_after = None
+    for flags, cause in (([], "nodes 200"), (["--option", "CPuct=3"], "CPuct")):
+        analyse("a.pgn", "--output", "b.pgn", *flags, nodes=200 if flags else 9, status=1)
+        assert cause in analyse.stderr
+    analyse("a.pgn", "--output", "b.pgn", content=GAMES.replace("d5", "e6"), status=1)
+    assert "a.pgn that differs" in analyse.stderr
+    analyse("a.pgn", "--output", "b.pgn", "--force")
+    assert judged.games == ["e4", "e4", "f3", "d4"]
+    analyse("a.pgn", "--output", "b.pgn", status=1)
+    assert "already exists" in analyse.stderr
+
+
+def test_each_game_is_parsed_once(analyse, monkeypatch):
+    parse_game, parsed = review_job.parse_game, []
+    monkeypatch.setattr(review_job, "parse_game", lambda text: parsed.append(1) or parse_game(text))
+    analyse("a.pgn", content=GAMES, nodes=1)
+    assert len(parsed) == 4
+
+
+def test_a_folder_of_version_1_is_gone_on_with(analyse, judged, tmp_path):
+    shutil.copytree(FIXTURE, tmp_path / "b.pgn.job")
+    analyse("a.pgn", "--output", "b.pgn", content=GAMES)
+    assert judged.games == ["f3", "d4"]
+    assert "Blunder (-53%). g6 was better." in " ".join((tmp_path / "b.pgn").read_text().split())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [('"version":1', '"version":2', "later Batchmate"), ('"number":1', '"number":3', "damaged")],
+)
+def test_a_journal_that_cannot_be_used_is_named_and_kept(analyse, tmp_path, old, new, cause):
+    journal = shutil.copytree(FIXTURE, tmp_path / "b.pgn.job") / "reviews.jsonl"
+    journal.write_text(journal.read_text().replace(old, new))
+    analyse("a.pgn", "--output", "b.pgn", content=GAMES, status=1)
+    assert (cause in analyse.stderr, journal.exists()) == (True, True)
