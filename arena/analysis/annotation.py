@@ -7,7 +7,7 @@ import chess.pgn
 from chess.engine import Cp, Mate, PovScore
 
 from batchmate.arena.analysis.games import comments, set_comments
-from batchmate.arena.analysis.review import MARKS, Mark, Review, Step, shown_moves
+from batchmate.arena.analysis.review import MARKS, Mark, Review, ReviewStep, shown_moves
 from batchmate.board.formats.pgn_writer import export_game
 
 MOVE_ASSESSMENTS = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
@@ -17,23 +17,23 @@ EARLIER_VERDICT = re.compile(rf" ?({'|'.join(NAMES)})({AS_MARKED})? \(-\d+%\)\. 
 
 
 def annotate(review: Review, annotator: str) -> str:
-    """Changes the review's sheet."""
-    sheet = review.sheet
-    board = sheet.board()
-    for node, (step, after) in zip(sheet.mainline(), pairwise(review.steps), strict=True):
+    """Changes the review's game."""
+    pgn = review.pgn
+    board = pgn.board()
+    for node, (step, after) in zip(pgn.mainline(), pairwise(review.steps), strict=True):
         _remove_earlier_verdict(node)
         node.set_eval(_score(after))
         if step.mark:
             _add_verdict(node, board, step, step.mark)
         board.push(node.move)
-    sheet.headers.setdefault("Annotator", annotator)
+    pgn.headers.setdefault("Annotator", annotator)
     for name, color in (("White", chess.WHITE), ("Black", chess.BLACK)):
         if (accuracy := review.side(color)["accuracy"]) is not None:
-            sheet.headers[f"{name}Accuracy"] = str(accuracy)
-    return export_game(sheet)
+            pgn.headers[f"{name}Accuracy"] = str(accuracy)
+    return export_game(pgn)
 
 
-def _score(step: Step) -> PovScore | None:
+def _score(step: ReviewStep) -> PovScore | None:
     """None for checkmate, whose `#0` names no winner."""
     line = step.value
     if line.mate == 0:
@@ -48,7 +48,9 @@ def _remove_earlier_verdict(node: chess.pgn.ChildNode) -> None:
         set_comments(node, [EARLIER_VERDICT.sub("", text) for text in comments(node)])
 
 
-def _add_verdict(node: chess.pgn.ChildNode, board: chess.Board, step: Step, mark: Mark) -> None:
+def _add_verdict(
+    node: chess.pgn.ChildNode, board: chess.Board, step: ReviewStep, mark: Mark
+) -> None:
     better = [chess.Move.from_uci(move) for move in shown_moves(step.value)]
     name = mark.name.capitalize() + (AS_MARKED if mark.nag in node.nags else "")
     verdict = f"{name} (-{step.loss:.0%}). {board.san(better[0])} was better."

@@ -31,12 +31,12 @@ def read_games(
     return dict(enumerate(texts, numbers.start))
 
 
-def walk(sheet: chess.pgn.Game) -> Iterator[Game]:
+def walk(pgn: chess.pgn.Game) -> Iterator[Game]:
     """Each position of the main line in turn, as one Game that changes until a null move."""
-    board = sheet.board()
+    board = pgn.board()
     game = Game.from_board(board)
     yield game
-    for move in sheet.mainline_moves():
+    for move in pgn.mainline_moves():
         board.push(move)
         if move:
             game.push(move.uci())

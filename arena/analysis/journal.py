@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from batchmate.arena.analysis.review import Favourite, Step
+from batchmate.arena.analysis.review import Favourite, ReviewStep
 from batchmate.common.errors import JobError
 from batchmate.engine.report import Variation
 
@@ -22,7 +22,7 @@ class ReviewJournal:
             file.truncate(sum(sizes))
         self.games = len(sizes)
 
-    def __iter__(self) -> Iterator[tuple[int, list[Step]]]:
+    def __iter__(self) -> Iterator[tuple[int, list[ReviewStep]]]:
         """Each game's number and steps."""
         with self.path.open("rb") as file:
             for line in file:
@@ -34,7 +34,7 @@ class ReviewJournal:
                 except (ValueError, TypeError, KeyError):
                     raise self.damaged() from None
 
-    def append(self, number: int, steps: list[Step]) -> None:
+    def append(self, number: int, steps: list[ReviewStep]) -> None:
         record = {"version": FORMAT_VERSION, "number": number, "steps": [*map(_write_step, steps)]}
         with self.path.open("ab") as file:
             file.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
@@ -46,7 +46,7 @@ class ReviewJournal:
         return JobError(f"{self.path} is damaged; delete it to start again")
 
 
-def _write_step(step: Step) -> dict[str, object]:
+def _write_step(step: ReviewStep) -> dict[str, object]:
     return {
         "white": step.white_to_move,
         "value": _write_line(step.value),
@@ -55,9 +55,9 @@ def _write_step(step: Step) -> dict[str, object]:
     }
 
 
-def _read_step(record: dict[str, Any]) -> Step:
+def _read_step(record: dict[str, Any]) -> ReviewStep:
     favourites = [Favourite(_read_line(one), one["share"]) for one in record["favourites"]]
-    return Step(record["white"], _read_line(record["value"]), favourites, record["loss"])
+    return ReviewStep(record["white"], _read_line(record["value"]), favourites, record["loss"])
 
 
 def _write_line(line: Variation) -> dict[str, object]:

@@ -11,7 +11,7 @@ import chess.pgn
 
 from batchmate.arena.analysis.analyst import Analyst
 from batchmate.arena.analysis.games import walk
-from batchmate.arena.analysis.review import LINE_PLIES, MARKS, Favourite, Step, chances
+from batchmate.arena.analysis.review import LINE_PLIES, MARKS, Favourite, ReviewStep, chances
 from batchmate.board.game import Game
 from batchmate.engine.report import STALEMATED, Variation
 
@@ -22,13 +22,13 @@ MOST_RIVALS = 3  # of a played move, that are followed up
 
 
 def judge_game(
-    analyst: Analyst, sheet: chess.pgn.Game, on_position: Callable[[], None]
-) -> list[Step]:
+    analyst: Analyst, pgn: chess.pgn.Game, on_position: Callable[[], None]
+) -> list[ReviewStep]:
     """Calls `on_position` once on the way forward, and once on the way back."""
     analyst.forget()
-    moves = list(sheet.mainline_moves())
+    moves = list(pgn.mainline_moves())
     games, steps = [], []
-    for ply, game in enumerate(walk(sheet)):
+    for ply, game in enumerate(walk(pgn)):
         games.append(game)
         steps.append(_assess(analyst, game, goes_on=ply < len(moves)))
         on_position()
@@ -42,10 +42,10 @@ def judge_game(
     return steps
 
 
-def _assess(analyst: Analyst, game: Game, *, goes_on: bool) -> Step:
+def _assess(analyst: Analyst, game: Game, *, goes_on: bool) -> ReviewStep:
     """Players may play on in a position where a draw could be claimed."""
     if not goes_on and game.ending() not in (None, "checkmate"):
-        return Step(game.white_to_move, STALEMATED, [])
+        return ReviewStep(game.white_to_move, STALEMATED, [])
     report = analyst.search(game, runners_up=FAVOURITES - 1)
     found = {line.pv[0]: line for line in report.variations if line.pv}
     visits = max(sum(line.visits for line in report.lines), 1)
@@ -54,10 +54,10 @@ def _assess(analyst: Analyst, game: Game, *, goes_on: bool) -> Step:
         for rank, line in enumerate(report.lines)
         if line.move in found and (rank == 0 or line.visits / visits >= MIN_FAVOURITE_SHARE)
     ]
-    return Step(game.white_to_move, report.variations[0], favourites)
+    return ReviewStep(game.white_to_move, report.variations[0], favourites)
 
 
-def _judge(analyst: Analyst, game: Game, step: Step, played: Variation) -> None:
+def _judge(analyst: Analyst, game: Game, step: ReviewStep, played: Variation) -> None:
     """Corrects `step` by what became of the move that was played."""
     has_choice = len(game.legal_moves()) > 1
     lines = _compare(analyst, game, step.value, played) if has_choice else [played]

@@ -36,7 +36,7 @@ class Favourite(NamedTuple):
 
 
 @dataclass
-class Step:
+class ReviewStep:
     """A position, seen by the side to move, and the move that was played in it."""
 
     white_to_move: bool
@@ -52,13 +52,13 @@ class Step:
 @dataclass(frozen=True)
 class Review:
     number: int
-    sheet: chess.pgn.Game
-    steps: list[Step]  # one more than there are moves
+    pgn: chess.pgn.Game
+    steps: list[ReviewStep]  # one more than there are moves
 
     def figures(self) -> dict[str, object]:
         return {
             "number": self.number,
-            "result": self.sheet.headers["Result"],
+            "result": self.pgn.headers["Result"],
             "white": self.side(chess.WHITE),
             "black": self.side(chess.BLACK),
         }
@@ -67,15 +67,10 @@ class Review:
         own = [step for step in self.steps if step.white_to_move == color]
         losses = [step.loss for step in own if step.loss is not None]
         return {
-            "name": readable(self.sheet.headers["White" if color else "Black"]),
+            "name": self.pgn.headers["White" if color else "Black"],
             "accuracy": round(accuracy(fmean(losses)), 1) if losses else None,
             **{mark.plural: sum(step.mark == mark for step in own) for mark in MARKS},
         }
-
-
-def readable(text: str) -> str:
-    """Bytes that were not in the file's encoding become U+FFFD."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def accuracy(mean_loss: float) -> float:

@@ -12,7 +12,7 @@ import chess.pgn
 import chess.svg
 
 from batchmate.arena.analysis.games import comments
-from batchmate.arena.analysis.review import MARKS, Favourite, Review, Step, readable, shown_moves
+from batchmate.arena.analysis.review import MARKS, Favourite, Review, ReviewStep, shown_moves
 from batchmate.engine.report import Variation
 
 MAX_GAMES = 1000
@@ -29,9 +29,9 @@ SCRIPT_PARTS = (
 def write_page(reviews: Iterable[Review], broken: Mapping[int, str], method: str) -> str:
     content = {
         "games": list(map(_game, reviews)),
-        "broken": [f"Game {number}: {readable(fault)}" for number, fault in broken.items()],
+        "broken": [f"Game {number}: {fault}" for number, fault in broken.items()],
         "marks": {mark.name: {"symbol": mark.symbol, "plural": mark.plural} for mark in MARKS},
-        "method": readable(method),
+        "method": method,
     }
     script = '"use strict";\n' + "\n".join(_source(f"script/{part}.js") for part in SCRIPT_PARTS)
     return Template(_source("report.html")).substitute(
@@ -48,31 +48,29 @@ def _source(name: str) -> str:
 
 
 def _game(review: Review) -> dict[str, object]:
-    sheet = review.sheet
-    board = sheet.board()
-    details = {name: readable(sheet.headers.get(name, "")) for name in DETAILS}
+    pgn = review.pgn
+    board = pgn.board()
+    details = {name: pgn.headers.get(name, "") for name in DETAILS}
     details["Date"] = details["Date"].replace(".??", "")
     content = review.figures() | {
         "details": {name: value for name, value in details.items() if value.strip("?-. ")},
-        "ratings": {
-            side: readable(sheet.headers.get(f"{side}Elo", "")) for side in ("White", "Black")
-        },
+        "ratings": {side: pgn.headers.get(f"{side}Elo", "") for side in ("White", "Black")},
         "start": _contents(board, chess.BB_ALL),
         "firstPly": board.ply(),
     }
-    positions = [_position(board, review.steps[0], sheet)]
-    for node, step, after in zip(sheet.mainline(), review.steps, review.steps[1:], strict=False):
+    positions = [_position(board, review.steps[0], pgn)]
+    for node, step, after in zip(pgn.mainline(), review.steps, review.steps[1:], strict=False):
         move = _play(board, node.move)
         judged = {"move": move, "mark": step.mark and step.mark.name, "loss": step.loss}
         positions.append(_position(board, after, node) | judged)
     return content | {"positions": positions}
 
 
-def _position(board: chess.Board, step: Step, node: chess.pgn.GameNode) -> dict[str, object]:
+def _position(board: chess.Board, step: ReviewStep, node: chess.pgn.GameNode) -> dict[str, object]:
     return {
         **_value(step.value, board.turn),
         "favourites": [_favourite(board, favourite) for favourite in step.favourites],
-        "comment": readable(COMMAND.sub("", " ".join(comments(node)))).strip(),
+        "comment": COMMAND.sub("", " ".join(comments(node))).strip(),
     }
 
 
