@@ -114,7 +114,8 @@ def improve(
     """Improve a network by self-play, training and matches. The same command goes on."""
     from batchmate.common.job import job_seed
 
-    options = games_flags.options_of(context) | {"seed": job_seed(output, seed)}
+    options = games_flags.options_of(context)
+    options["seed"] = job_seed(output, seed)
     settings, play = GenerationSettings.take_from(options), Play.take_from(options)
     hardware, loop_options = Hardware.take_from(options), LoopOptions.take_from(options)
     require_extra()

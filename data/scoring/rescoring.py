@@ -107,12 +107,11 @@ def open_rescoring(
     files = [file for each in sets for file in each.files]
     inputs = files + [side for side in map(side_path, files) if side.exists()]
     shape = [each.describe() for each in sets]
-    recorded = {**asdict(settings), **network, "data_sets": shape}
+    recorded: dict[str, Any] = {**asdict(settings), **network, "data_sets": shape}
     if not force and "scale" in recorded_settings(output):
         # An output has one curve throughout, and a bare scale stands for a sigmoid with no knee.
         scale = recorded["scale"] = recorded.pop("curve").get("scale", DEFAULT_SCORE_SCALE)
         settings = replace(settings, curve=LogisticCurve(scale, knee=math.inf))
-    curve = {key: recorded[key] for key in ("curve", "scale") if key in recorded}
     if extension(output) in READABLE and not output.is_dir():
         format_of(output, WRITABLE)
         targets = [output] * len(files)
@@ -130,7 +129,12 @@ def open_rescoring(
             products=[*products, ".*.partial"],
             force=force,
         )
-    origin = {"command": "score", **network, **curve, "blend": settings.blend}
+    origin = {
+        "command": "score",
+        **network,
+        **{key: recorded[key] for key in ("curve", "scale") if key in recorded},
+        "blend": settings.blend,
+    }
     with opening as job, closing(Rescoring(job, sets, settings, targets, origin)) as rescoring:
         if fingerprint(DEFAULT).partition("-")[2] in network["model_sha256"]:
             job.keep_if_shipped(DEFAULT)

@@ -1,9 +1,10 @@
 """Measuring the score unit of data that does not state it, against the built-in network."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,8 @@ def measure_units(
         "unit"
     )  # `score` writes in that unit.
     for setting, sets in sets_by_setting.items():
-        for each, begun in zip(sets, chain(settings.get(setting, ()), repeat([])), strict=False):
+        described: Iterable[list[Any]] = chain(settings.get(setting, ()), repeat([]))
+        for each, begun in zip(sets, described, strict=False):
             if not each.files_without_unit():
                 continue
             if begun[:3] == each.describe() and sizes.issuperset(each.file_sizes) and not was_told:
