@@ -2,12 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LAYERS := common board nn search engine uci arena data cluster training model
-DEV := .[dev,train,cluster]
+DEV := .[dev,train,cluster,webgpu]
 CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 # cython-lint looks for pycodestyle on the PATH.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run build test test-gpu sanitize lint format clean
+.PHONY: run build test test-gpu software-gpu sanitize lint format clean
 
 # Set-up reports on stderr, so that stdout carries nothing but UCI.
 run: build
@@ -22,6 +22,11 @@ test: $(VENV)/.installed-dev
 # Needs an NVIDIA card, and the extra `tensorrt` in the environment.
 test-gpu: build $(VENV)/.installed-dev
 	BATCHMATE_REQUIRE_GPU=1 $(BIN)/python -m pytest -m gpu tests/nn $(ARGS)
+
+# A Vulkan device that runs on the CPU, for WebGPU's tests. Debian 12's own is too old for them.
+software-gpu: $(VENV)/software-gpu
+$(VENV)/software-gpu: | $(BIN)/python
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge mesa-lavapipe
 
 # Fuzzes and tests a second build, with bounds checks and AddressSanitizer. Needs Linux and GCC.
 FUZZ_SECONDS ?= 60

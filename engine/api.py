@@ -13,7 +13,7 @@ from chess.engine import Cp, InfoDict, Limit, Mate, PlayResult, PovScore, PovWdl
 from batchmate.board.game import Game
 from batchmate.common.errors import BatchmateError, OptionError
 from batchmate.engine.limits import Control, Limits
-from batchmate.engine.options import Options, find_option
+from batchmate.engine.options import find_option
 from batchmate.engine.player import Player
 from batchmate.engine.report import Report
 
@@ -24,7 +24,7 @@ class Engine:
     """Plays and analyses with `model`, by default the built-in network.
 
     `options` are the UCI options, by name. One search runs at a time, and Ctrl-C ends it. Notices,
-    such as why a provider was passed over, go to the `batchmate` logger.
+    such as that a provider has failed, go to the `batchmate` logger.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class Engine:
         threads: int = 1,
         options: Mapping[str, object] | None = None,
     ) -> None:
-        self._player = Player(Options(), logger.info)
+        self._player = Player(logger.info)
         self._lock = threading.Lock()
         self._finalizer = weakref.finalize(self, self._player.close)
         self.configure(
@@ -55,16 +55,9 @@ class Engine:
         """Set UCI options. If one is refused, or a network fails to load, none of them changes."""
         with self._lock:
             self._check_open()
-            before = dict(self._player.options)
-            try:
-                for name, value in options.items():
-                    self._player.options.set(name, value)
-                    if find_option(name).kind == "button":
-                        self._player.forget()
-                self._player.prepare()
-            except BaseException:
-                self._player.options.update(before)
-                raise
+            self._player.prepare(self._player.options.changed(options))
+            if any(find_option(name).kind == "button" for name in options):
+                self._player.forget()
 
     def new_game(self) -> None:
         """Forget the tree and the cache, so that a search repeats exactly."""
@@ -148,7 +141,7 @@ class Engine:
         with self._lock:
             self._check_open()
             control = Control()
-            self._player.options.set("MultiPV", lines)
+            self._player.prepare(self._player.options.changed({"MultiPV": lines}))
             report = self._player.think(Game.from_board(board), limits, control)
         if report.error:
             raise report.error

@@ -1,9 +1,7 @@
-"""The engine as a long-lived client sees it: whatever goes wrong, it says so and plays on."""
+"""The player as a long-lived client needs it: whatever goes wrong, it says so and plays on."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
-from itertools import product
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from batchmate.board.game import Game
 from batchmate.common.errors import PositionError, explain
@@ -12,64 +10,54 @@ from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
 from batchmate.engine.player import Player
 from batchmate.engine.report import Report, variation
-from batchmate.engine.resources import NETWORK_OPTIONS
+from batchmate.engine.resources import RefusedOptionsError
 
 
-class Service:
-    def __init__(self, options: Options, launch_model: str, notify: Callable[[str], None]) -> None:
-        self._options, self._launch_model, self._notify = options, launch_model, notify
-        self._player = Player(options, notify)
+class FailSafePlayer:
+    def __init__(self, launch_options: Options, notify: Callable[[str], None]) -> None:
+        self._launch_options, self._notify = launch_options, notify
+        self._player = Player(notify)
         self._position: tuple[str | None, Sequence[str]] | None = (None, ())
-        self._unusable: dict[str, Any] | None = None
+        self._unusable: Options | None = None
 
-    def prepare(self) -> None:
-        """Load what the options call for. Options that cannot be met go back to what is in use."""
-        if self._options == self._unusable:
-            return
-        complaints: set[str] = set()
-        had_equipment = self._player.equipment is not None
-        for attempt in self._attempts():
-            self._options.update(attempt)
+    def prepare(self, options: Options, *, on_clock: bool = False) -> Options:
+        """Load what the options call for, and return them less any that had to be taken back."""
+        is_first, tried, complaints = not self._player.resources, [], set()
+        while options != self._unusable:
             try:
-                self._player.prepare()
-            except Exception as error:  # Options that stayed would fail again at every move.
-                if (complaint := explain(error)) not in complaints:
-                    self._notify(f"error: {complaint}")
-                complaints.add(complaint)
-            else:
-                if not had_equipment:
-                    # Collections then skip all that the libraries hold, and cause no pause.
-                    gc.freeze()
-                return
-        self._unusable = dict(self._options)
+                self._player.prepare(options, on_clock=on_clock)
+                break
+            except RefusedOptionsError as error:
+                if str(error) not in complaints:
+                    self._notify(f"error: {error}")
+                complaints.add(str(error))
+                tried.append(options)
+                options = self._take_back(error.suspects, tried)
+            except Exception as error:
+                self._notify(f"error: {explain(error)}")
+                break
+        if is_first and self._player.resources:
+            gc.freeze()  # Collections then skip all that the libraries hold, and cause no pause.
+        return options
 
-    def _attempts(self) -> Iterator[dict[str, Any]]:
-        wanted = dict(self._options)
-        yield wanted
-        tried = [wanted]
-        for changes in self._fallbacks():
-            if (attempt := wanted | changes) not in tried:
-                tried.append(attempt)
-                yield attempt
+    def _take_back(self, suspects: Sequence[Sequence[str]], tried: list[Options]) -> Options:
+        """Only the options at fault get their earlier values, so that they undo no others."""
+        has_started = self._player.resources is not None
+        earlier = [self._player.options] if has_started else [self._launch_options, Options()]
+        for options in (tried[-1].taking(names, each) for names in suspects for each in earlier):
+            if options not in tried:
+                return options
+        self._unusable = tried[-1]
+        return tried[-1]
 
-    def _fallbacks(self) -> list[dict[str, Any]]:
-        """The smallest changes first, so that one bad option does not undo the rest."""
-        if self._player.equipment:
-            in_use = self._player.equipment.settings
-            network = {name: in_use[name] for name in NETWORK_OPTIONS}
-            return [network, {"Hash": in_use["Hash"]}, in_use]
-        defaults = Options()
-        plain = {name: defaults[name] for name in NETWORK_OPTIONS if name != "WeightsFile"}
-        devices = [{}, plain, plain | {"Provider": "cpu"}]
-        models = [{}, {"WeightsFile": self._launch_model}, {"WeightsFile": ""}]
-        sizes = [{}, {"Hash": defaults["Hash"]}]
-        return [model | device | size for model, device, size in product(models, devices, sizes)]
+    def describe(self) -> list[str]:
+        return self._player.resources.evaluator.describe() if self._player.resources else []
 
     def forget(self) -> None:
         self._player.forget()
 
-    def set_position(self, fen: str | None, moves: Sequence[str]) -> None:
-        Game(fen, moves, chess960=self._options["UCI_Chess960"])
+    def set_position(self, fen: str | None, moves: Sequence[str], *, chess960: bool) -> None:
+        Game(fen, moves, chess960=chess960)
         self._position = fen, moves
 
     def drop_position(self) -> None:
@@ -77,15 +65,19 @@ class Service:
         self._position = None
 
     def think(
-        self, limits: Limits, control: Control, on_report: Callable[[Report], None]
+        self,
+        limits: Limits,
+        control: Control,
+        on_report: Callable[[Report], None],
+        *,
+        chess960: bool = False,
     ) -> Report:
         """Raises PositionError if there is nothing to search, and nothing else."""
         if self._position is None:
             raise PositionError("there is no position, as the last one was refused")
         # Built again, since UCI_Chess960 may have been set after the position.
-        game = Game(*self._position, chess960=self._options["UCI_Chess960"])
+        game = Game(*self._position, chess960=chess960)
         try:
-            self.prepare()
             return self._player.think(game, limits, control, on_report)
         except PositionError:
             raise

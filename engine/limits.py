@@ -23,9 +23,12 @@ class Limits:
     runners_up: int = 0  # further moves to report, which get no more effort for it
 
     @property
+    def is_timed(self) -> bool:
+        return (self.white_clock, self.black_clock, self.move_time) != (None, None, None)
+
+    @property
     def is_bounded(self) -> bool:
-        bounds = self.white_clock, self.black_clock, self.move_time, self.nodes, self.depth
-        return self.mate is not None or any(bound is not None for bound in bounds)
+        return self.is_timed or (self.nodes, self.depth, self.mate) != (None, None, None)
 
 
 class Control:

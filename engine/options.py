@@ -3,7 +3,7 @@
 import contextlib
 import math
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -111,23 +111,43 @@ def find_option(name: str) -> Option:
     raise OptionError(f"there is no option {reprlib.repr(name)}")
 
 
-class Options(dict[str, Any]):
-    """The value of every option, by its name in the table."""
+class OutOfRangeError(OptionError):
+    def __init__(self, refusal: OptionError, nearest: int) -> None:
+        super().__init__(str(refusal))
+        self.nearest = nearest
 
-    def __init__(self) -> None:
-        super().__init__({option.name: option.parse(str(option.default)) for option in OPTIONS})
 
-    def set(self, name: str, value: object, *, clamp: bool = False) -> None:
-        """Raises OptionError for a bad value; with `clamp`, only after taking the nearest."""
-        option = find_option(name)
-        text = "" if value is None else str(value)
-        parsed = option.parse(text)
-        if option.kind == "spin" and not option.low <= parsed <= option.high:
-            if not clamp:
-                raise option.refusal(text)
-            self[option.name] = min(max(parsed, option.low), option.high)
-            raise OptionError(f"{option.refusal(text)}; using {self[option.name]}")
-        self[option.name] = parsed
+class Options(Mapping[str, Any]):
+    """The value of every option, by its name in the table. A change makes a new `Options`."""
+
+    def __init__(self, values: Mapping[str, Any] | None = None) -> None:
+        self._values = values or {each.name: each.parse(str(each.default)) for each in OPTIONS}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def changed(self, changes: Mapping[str, object]) -> "Options":
+        """Names and values are as a user gives them. Raises OptionError."""
+        values = dict(self._values)
+        for name, value in changes.items():
+            option, text = find_option(name), "" if value is None else str(value)
+            parsed = values[option.name] = option.parse(text)
+            if option.kind == "spin" and not option.low <= parsed <= option.high:
+                nearest = min(max(parsed, option.low), option.high)
+                raise OutOfRangeError(option.refusal(text), nearest)
+        return Options(values)
+
+    def taking(self, names: Iterable[str], other: "Options") -> "Options":
+        return Options({**self._values, **{name: other[name] for name in names}})
+
+    def differ(self, other: "Options", names: Iterable[str]) -> bool:
+        return any(self[name] != other[name] for name in names)
 
     def chosen_parameters(self) -> dict[str, float]:
         return {name: self[name] for name, *_ in PARAMETERS if self[name] is not None}

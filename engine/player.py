@@ -23,8 +23,8 @@ from batchmate.engine.report import (
     playouts_for_depth,
     variation,
 )
-from batchmate.engine.resources import Equipment
-from batchmate.engine.search_run import STOP_GRACE, Thinking, moment
+from batchmate.engine.resources import Resources
+from batchmate.engine.search_run import STOP_GRACE, SearchRun, moment, wait_for
 from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
 from batchmate.search.results import Line
 
@@ -45,30 +45,33 @@ class Root:
 
 
 class Player:
-    def __init__(self, options: Options, notify: Callable[[str], None]) -> None:
-        self.options = options
-        self.equipment: Equipment | None = None
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self.options = Options()
+        self.resources: Resources | None = None
         self._notify = notify
         self._random = random.Random()
         self._tablebases: Tablebases | None = None
-        self._syzygy_path = ""
+        self._syzygy_path = self._unreadable_book = ""
 
-    def prepare(self) -> None:
-        """Load what the options call for. On a BatchmateError, what was loaded before stays."""
-        if self.equipment is None:
-            self.equipment = Equipment(self.options, self._notify)
+    def prepare(self, options: Options, *, on_clock: bool = False) -> None:
+        """Load what the options call for. On a RefusedOptionsError, the earlier ones stay."""
+        if self.resources is None:
+            self.resources = Resources(options, self._notify, on_clock=on_clock)
         else:
-            self.equipment.update(self.options)
-        self._open_tablebases(self.options["SyzygyPath"])
+            self.resources.update(options, on_clock=on_clock)
+        if options["BookFile"] != self._unreadable_book:
+            self._unreadable_book = ""
+        self.options = options
+        self._open_tablebases(options["SyzygyPath"])
 
     def forget(self) -> None:
-        if self.equipment:
-            self.equipment.search.clear()
+        if self.resources:
+            self.resources.search.clear()
 
     def close(self) -> None:
-        if self.equipment:
-            self.equipment.close()
-            self.equipment = None
+        if self.resources:
+            self.resources.close()
+            self.resources = None
         self._open_tablebases("")
 
     def think(
@@ -88,33 +91,36 @@ class Player:
         ranked = 1 if temperature else self.options["MultiPV"]
         runners_up = self.options["MultiPV"] - ranked + limits.runners_up
         root = replace(root, lines=ranked, runners_up=runners_up)
-        equipment = self.equipment
-        if equipment is None:
+        resources = self.resources
+        if resources is None:
             return Report(variations=(variation(emergency_line(game, root.moves), None),))
         # One move in `searchmoves` is a question about that move, and gets its time.
         forced = len(root.moves) == 1 and limits.root_moves is None
         # Below a root that the tables have ranked, or on the way to a mate, they would hide mates.
         tables = None if root.verdicts or limits.mate is not None else self._tablebases
-        equipment.search.start(
+        budget = self._budget(game, limits, forced)
+        resources.announce()
+        if resources.recovery:
+            wait_for(resources.recovery, control, budget.deadline / 2)
+        resources.search.start(
             game,
             root.moves,
-            playouts=1 if root.from_book else playout_limit(limits, equipment),
+            playouts=1 if root.from_book else playout_limit(limits, resources),
             lines=root.lines,
             mate=0 if limits.mate is None else 2 * min(max(limits.mate, 1), 1000) - 1,
             probe=tables.probe if tables else None,
             table_pieces=tables.most_pieces if tables else 0,
         )
-        budget = self._budget(game, limits, forced)
-        thinking = Thinking(equipment.search, control, budget, self.options["SmartPruning"])
+        run = SearchRun(resources.search, control, budget, self.options["SmartPruning"])
 
         def report_progress() -> None:
-            if equipment.search.has_move:
-                on_report(self._report(equipment, root, thinking, temperature=0))
+            if resources.search.has_move:
+                on_report(self._report(resources, root, run, temperature=0))
 
-        thinking.run(equipment.workers, report_progress)
-        if thinking.error or equipment.workers.are_stalled():
-            equipment.renew_sessions()
-        return self._report(equipment, root, thinking, temperature)
+        run.serve(resources.workers, report_progress)
+        if run.error or resources.workers.are_stalled():
+            resources.recover()
+        return self._report(resources, root, run, temperature)
 
     def _weaken(self, limits: Limits) -> tuple[Limits, float]:
         """The limits and the temperature that the options ask for."""
@@ -169,13 +175,13 @@ class Player:
         return list(moves)
 
     def _book_move(self, game: Game, moves: list[str]) -> str | None:
-        if not (self.options["OwnBook"] and self.options["BookFile"]):
+        if not self.options["OwnBook"] or self.options["BookFile"] in ("", self._unreadable_book):
             return None
         try:
             return book_move(self.options["BookFile"], game, moves, self._random)
         except DataError as error:
             self._notify(str(error))
-            self.options["BookFile"] = ""
+            self._unreadable_book = self.options["BookFile"]
             return None
 
     def _open_tablebases(self, path: str) -> None:
@@ -189,27 +195,27 @@ class Player:
             self._tablebases = Tablebases(filter(None, path.split(os.pathsep)), self._notify)
 
     def _report(
-        self, equipment: Equipment, root: Root, thinking: Thinking, temperature: float
+        self, resources: Resources, root: Root, run: SearchRun, temperature: float
     ) -> Report:
-        search, verdicts = equipment.search, root.verdicts
+        search, verdicts = resources.search, root.verdicts
         lines = search.lines() or [emergency_line(root.game, root.moves)]
         if verdicts:
             lines.sort(key=lambda line: (mate_rank(line.mate), verdicts[line.move].rank))
         if len(lines) > 1:
             chosen = sample_line(lines, temperature, self._random)
             lines.sort(key=lambda line: line is not chosen)
-        shown = variations(lines, root, equipment)
+        shown = variations(lines, root, resources)
         return Report(
             variations=shown,
             lines=tuple(lines),
-            depth=depth_for_playouts(search.playouts, equipment.parameters["depth_growth"]),
+            depth=depth_for_playouts(search.playouts, resources.parameters["depth_growth"]),
             seldepth=max(search.deepest, *(len(v.pv) for v in shown)),
             nodes=search.playouts,
-            nps=round(thinking.playout_rate),
-            seconds=thinking.seconds,
+            nps=round(run.playout_rate),
+            seconds=run.seconds,
             hashfull=round(1000 * search.fullness),
             tbhits=len(verdicts) + search.table_hits,
-            error=thinking.error,
+            error=run.error,
         )
 
 
@@ -218,7 +224,7 @@ def mate_rank(plies: int) -> tuple[int, int]:
     return (plies < 0) - (plies > 0), plies
 
 
-def variations(lines: Sequence[Line], root: Root, equipment: Equipment) -> tuple[Variation, ...]:
+def variations(lines: Sequence[Line], root: Root, resources: Resources) -> tuple[Variation, ...]:
     """The move to be played, then others in order of score. One with no score is left out."""
     first, *others = lines
     # The search for a quicker mate leaves no true value for the moves that do not mate.
@@ -226,7 +232,7 @@ def variations(lines: Sequence[Line], root: Root, equipment: Equipment) -> tuple
     others = [line for line in others if line.has_own_value or root.verdicts][: wanted - 1]
     if not root.verdicts:
         others.sort(key=lambda line: (mate_rank(line.mate), -line.q))
-    shown = [variation(line, equipment.score_curve) for line in (first, *others)]
+    shown = [variation(line, resources.score_curve) for line in (first, *others)]
     if first.mate < 0 and root.narrowed:  # A move that was left out may hold, or last longer.
         shown = [replace(found, mate=None) for found in shown]
     if root.verdicts:
@@ -234,9 +240,9 @@ def variations(lines: Sequence[Line], root: Root, equipment: Equipment) -> tuple
     return tuple(shown)
 
 
-def playout_limit(limits: Limits, equipment: Equipment) -> int | None:
+def playout_limit(limits: Limits, resources: Resources) -> int | None:
     depths = [] if limits.depth is None else [limits.depth]
     if limits.mate is not None and limits.move_time is None and limits.nodes is None and not depths:
         depths.append(min(MATE_SEARCH_DEPTH + max(limits.mate, 1), MAX_MATE_SEARCH_DEPTH))
-    bounds = [playouts_for_depth(depth, equipment.parameters["depth_growth"]) for depth in depths]
+    bounds = [playouts_for_depth(depth, resources.parameters["depth_growth"]) for depth in depths]
     return min(bounds if limits.nodes is None else [*bounds, limits.nodes], default=None)

@@ -1,112 +1,119 @@
 """The network, workers and tree that the options call for, reloaded only when those change."""
 
-import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import replace
 
-from batchmate.common.cores import usable_cores
-from batchmate.common.errors import BatchmateError, ModelError, OptionError
+from batchmate.common.errors import BatchmateError, ModelError, OptionError, explain
 from batchmate.engine.options import Options
+from batchmate.engine.recovery import recover
 from batchmate.engine.workers import CLOSING_WAIT, Workers
 from batchmate.nn.evaluator import Evaluator
-from batchmate.nn.session import Session
+from batchmate.nn.network import Network, load_network
+from batchmate.nn.score_curve import ScoreCurve
+from batchmate.nn.settings import check_request
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.search import Search
 
-NETWORK_OPTIONS = ("WeightsFile", "Provider", "Precision", "Devices", "BatchSize")
+FILE_OPTIONS = ("WeightsFile",)
+DEVICE_OPTIONS = ("Provider", "Precision", "BatchSize", "Devices", "Threads")
+TREE_OPTIONS = ("Hash",)
 
 
-def open_sessions(evaluator: Evaluator, threads: int) -> list[Session]:
-    """Threads past the cores would only wait for each other, and hold up `bestmove`."""
-    return evaluator.sessions(min(threads, usable_cores()))
+class RefusedOptionsError(BatchmateError):
+    """`suspects` are the groups of options that may be at fault, the likeliest first."""
+
+    def __init__(self, cause: Exception, suspects: Sequence[Sequence[str]]) -> None:
+        super().__init__(explain(cause))
+        self.suspects = suspects
 
 
-class Equipment:
-    """`update` either succeeds, or leaves everything as it was."""
+class Resources:
+    """`update` either succeeds, or raises RefusedOptionsError and leaves everything as it was."""
 
-    def __init__(self, options: Options, notify: Callable[[str], None]) -> None:
+    evaluator: Evaluator
+    score_curve: ScoreCurve
+    workers: Workers
+    search: Search
+    parameters: dict[str, float]
+
+    def __init__(self, options: Options, notify: Callable[[str], None], *, on_clock: bool) -> None:
+        self.recovery: Future[None] | None = None
         self._notify = notify
-        self.settings: dict[str, Any] = {}
-        self.evaluator: Evaluator
-        self.workers: Workers
-        self.search: Search
-        self.parameters: dict[str, float]
-        self._renewal: threading.Thread | None = None
-        self.update(options)
+        self._options: Options | None = None
+        self._is_announced = self._is_provisional = False
+        self.update(options, on_clock=on_clock)
 
-    def update(self, options: Options) -> None:
-        chosen = options.chosen_parameters()
-        settings = {name: options[name] for name in (*NETWORK_OPTIONS, "Threads", "Hash")}
-        changed = {name for name, value in settings.items() if self.settings.get(name) != value}
-        new_network = not changed.isdisjoint(NETWORK_OPTIONS)
-        evaluator = self._load(options) if new_network else self.evaluator
+    def update(self, options: Options, *, on_clock: bool) -> None:
+        """`on_clock` forbids measuring devices. A choice made without that is made again later."""
+        old = self._options
+        reloads = old is None or options.differ(old, FILE_OPTIONS + DEVICE_OPTIONS)
+        if self._is_provisional and not on_clock:
+            reloads, self._is_provisional = True, False
+        evaluator = self._load(options, on_clock) if reloads else self.evaluator
         network, on_cpu = evaluator.network, evaluator.provider == "cpu"
+        chosen = options.chosen_parameters()
         parameters = choose_parameters(network.family, network.metadata, chosen, on_cpu=on_cpu)
-        score_curve = network.score_curve
-        if not changed and parameters == self.parameters:
+        if old and not (
+            reloads or options.differ(old, TREE_OPTIONS) or parameters != self.parameters
+        ):
             return
-        try:
-            search = Search(options["Hash"], parameters)
-        except MemoryError:
-            raise OptionError(f"there is no room for a Hash of {options['Hash']} MB") from None
-        if new_network or ("Threads" in changed and evaluator.provider == "cpu"):
-            workers = Workers(open_sessions(evaluator, options["Threads"]))
-            if self.settings:
-                self.workers.close()
-            self.workers = workers
-        if new_network:
-            if self.settings:
-                self.evaluator.close()
-            for line in evaluator.describe():
-                self._notify(line)
-        self.evaluator, self.search, self.score_curve = evaluator, search, score_curve
-        self.settings, self.parameters = settings, parameters
-
-    def renew_sessions(self) -> None:
-        """After an error or a stall. It may be slow or hang, so it is kept off the clock."""
-        if not (self._renewal and self._renewal.is_alive()):
-            self._notify("a batch failed or stalled, so new sessions are being opened")
-            arguments = self.evaluator, self.workers, self.settings
-            self._renewal = threading.Thread(target=self._renew, args=arguments, daemon=True)
-            self._renewal.start()
-
-    def _renew(self, evaluator: Evaluator, workers: Workers, settings: dict[str, Any]) -> None:
-        def attempt(source: Callable[[], Evaluator]) -> bool:
+        with _suspecting(TREE_OPTIONS):
             try:
-                successor = source()
-                workers.replace(open_sessions(successor, settings["Threads"]))
-            except BatchmateError as error:
-                self._notify(f"error: {error}")
-                return False
-            if self.evaluator is evaluator:  # The options may have named another meanwhile.
-                self.evaluator = successor
-            return True
+                search = Search(options["Hash"], parameters)
+            except MemoryError:
+                raise OptionError(f"there is no room for a Hash of {options['Hash']} MB") from None
+        if reloads:
+            with _suspecting(DEVICE_OPTIONS, FILE_OPTIONS):
+                workers = Workers(evaluator.sessions(evaluator.request.cores))
+            if old:
+                self.close()
+            self.evaluator, self.workers, self.score_curve = evaluator, workers, network.score_curve
+            self._is_announced, self._is_provisional = False, evaluator.is_provisional
+        self.search, self.parameters, self._options = search, parameters, options
 
-        # Some CUDA errors last as long as the process does.
-        may_step_down = settings["Provider"] == "auto" and evaluator.provider != "cpu"
-        if not attempt(lambda: evaluator) and may_step_down:
-            self._notify("going on with provider: cpu")
-            attempt(lambda: Evaluator(settings["WeightsFile"] or None, provider="cpu"))
+    def announce(self) -> None:
+        """Name a new network. Clients take a line amiss at `isready`, but not in a search."""
+        if not self._is_announced:
+            self._notify(self.evaluator.summary)
+        self._is_announced = True
 
-    def _load(self, options: Options) -> Evaluator:
-        evaluator = Evaluator(
-            options["WeightsFile"] or None,
-            provider=options["Provider"],
-            precision=options["Precision"],
-            batch_size=options["BatchSize"],
-            devices=options["Devices"],
-            report=self._notify,
-        )
-        network = evaluator.network
-        try:
-            choose_parameters(network.family, network.metadata, {})
-        except ValueError as error:
-            raise ModelError(f"{network.path}: bad metadata: {error}") from error
-        return evaluator
+    def recover(self) -> None:
+        """Call it after an error or a stall."""
+        if not self.recovery or self.recovery.done():
+            self.recovery = recover(self.evaluator, self.workers, self._notify)
 
     def close(self) -> None:
         self.search.halt()
-        if self._renewal:
-            self._renewal.join(CLOSING_WAIT)
+        if self.recovery:
+            wait([self.recovery], CLOSING_WAIT)
+        self.recovery = None
         self.workers.close()
         self.evaluator.close()
+
+    def _load(self, options: Options, on_clock: bool) -> Evaluator:
+        with _suspecting(FILE_OPTIONS, DEVICE_OPTIONS):
+            network = load_network(options["WeightsFile"] or None, options["BatchSize"])
+            _check_metadata(network)
+        with _suspecting(DEVICE_OPTIONS, FILE_OPTIONS):
+            *choices, threads = (options[name] for name in DEVICE_OPTIONS)
+            request = check_request(*choices)
+            request = replace(request, cores=threads, job="play", may_measure=not on_clock)
+            return Evaluator.for_job(network, request, self._notify)
+
+
+def _check_metadata(network: Network) -> None:
+    _ = network.score_curve
+    try:
+        choose_parameters(network.family, network.metadata, {})
+    except ValueError as error:
+        raise ModelError(f"{network.path}: bad metadata: {error}") from error
+
+
+@contextmanager
+def _suspecting(*suspects: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Options that stayed would fail again at every move.
+        raise RefusedOptionsError(error, suspects) from error

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 
 from batchmate.engine.clock import Budget
 from batchmate.engine.limits import Control
@@ -15,7 +16,7 @@ STOP_GRACE = 0.03  # how long `stop` may wait for the root's own evaluation
 CLOCK_CHECK_INTERVAL = 0.001
 
 
-class Thinking:
+class SearchRun:
     """Never waits for a batch once there is a move, so a slow or stalled one costs no time."""
 
     def __init__(self, search: Search, control: Control, budget: Budget, prune: bool) -> None:
@@ -33,7 +34,7 @@ class Thinking:
     def playout_rate(self) -> float:
         return (self._search.playouts - self._search.reused_playouts) / max(self.seconds, 1e-6)
 
-    def run(self, workers: Workers, report: Callable[[], None]) -> None:
+    def serve(self, workers: Workers, report: Callable[[], None]) -> None:
         """Serve the search, which has been started, until it should end."""
         next_report = self._began_at + FIRST_REPORT
         try:
@@ -77,6 +78,17 @@ class Thinking:
     def _fail(self, error: Exception) -> None:
         self.error = self.error or error
         self._control.changed.set()
+
+
+def wait_for(future: Future[None], control: Control, allowed: float) -> None:
+    """Until it is done, the search is stopped, or `allowed` seconds of the clock have passed."""
+    future.add_done_callback(lambda _: control.changed.set())
+    while True:
+        control.changed.clear()
+        left = moment(control, allowed, grace=0) - time.perf_counter()
+        if future.done() or left <= 0:
+            return
+        control.changed.wait(None if left == math.inf else left)
 
 
 def moment(control: Control, allowed: float, *, grace: float) -> float:

@@ -4,11 +4,11 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 
 from batchmate.nn.encoding.slots import clear
-from batchmate.nn.session import Session
+from batchmate.nn.session import SessionThread
 from batchmate.search.search import Search
 
 # A thread that is stuck in a batch is left behind, rather than waited for.
@@ -26,70 +26,52 @@ class Assignment:
 
 @dataclass(eq=False)
 class Worker:
-    session: Session
-    thread: threading.Thread | None = None
+    session: SessionThread
     busy_since: float = math.inf
     dismissed: bool = False
 
 
 class Workers:
-    """Threads live as long as their sessions, because a CUDA graph belongs to one thread."""
-
-    def __init__(self, sessions: Sequence[Session]) -> None:
+    def __init__(self, sessions: Sequence[SessionThread]) -> None:
         self._wake = threading.Condition()
         self._assignment: Assignment | None = None
         self._changes = 0
         self._idle = 0
         self._closed = False
         self._slowest_batch = 0.0
-        self._crew: list[Worker] = []
+        self._workers: list[Worker] = []
         self.replace(sessions)
 
-    def replace(self, sessions: Sequence[Session]) -> None:
-        """Take on new sessions, even during a search. If a warm-up fails, the old ones stay."""
-        crew = [Worker(session) for session in sessions]
-        try:
-            # One at a time: other CUDA calls would break the capture of a graph.
-            for worker in crew:
-                ready: Future[None] = Future()
-                worker.thread = threading.Thread(
-                    target=self._serve, args=(worker, ready), daemon=True
-                )
-                worker.thread.start()
-                ready.result()
-            self._crew, crew = crew, self._crew
-        finally:
-            for worker in crew:
-                worker.dismissed = True
-            self._announce_change()
+    def replace(self, sessions: Sequence[SessionThread]) -> None:
+        """Take on new sessions, even during a search."""
+        old, self._workers = self._workers, [Worker(session) for session in sessions]
+        for worker in old:
+            worker.dismissed = True
+            worker.session.close(timeout=0)
+        for worker in self._workers:
+            worker.session.submit(partial(self._serve, worker))
+        self._announce_change()
 
     def assign(self, assignment: Assignment | None) -> None:
         self._assignment = assignment
         self._announce_change()
 
     def are_stalled(self) -> bool:
-        longest = time.perf_counter() - min(worker.busy_since for worker in self._crew)
+        longest = time.perf_counter() - min(worker.busy_since for worker in self._workers)
         return longest > max(STALL_SECONDS, STALL_FACTOR * self._slowest_batch)
 
     def close(self) -> None:
         self._closed = True
         self.assign(None)
-        for worker in self._crew:
-            if worker.thread and worker.thread is not threading.current_thread():
-                worker.thread.join(CLOSING_WAIT)
+        for worker in self._workers:
+            worker.session.close(CLOSING_WAIT)
 
     def _announce_change(self) -> None:
         with self._wake:
             self._changes += 1
             self._wake.notify_all()
 
-    def _serve(self, worker: Worker, ready: Future[None]) -> None:
-        try:
-            worker.session.warm_up()
-        except Exception as error:
-            ready.set_exception(error)
-            return
-        ready.set_result(None)
+    def _serve(self, worker: Worker) -> None:
         while True:
             changes_seen = self._changes
             if self._closed or worker.dismissed:

@@ -13,15 +13,16 @@ from batchmate.common.errors import ModelError
 from batchmate.nn.evaluate_games import batch_seconds
 from batchmate.nn.families.lc0.random_network import random_network
 from batchmate.nn.network import Network, cause, load_network
-from batchmate.nn.providers.backend import Report
-from batchmate.nn.providers.choice import GPU_PROVIDERS, open_backend
-from batchmate.nn.providers.gpu_session import padded_sizes
+from batchmate.nn.providers import adapters
+from batchmate.nn.providers.gpu import UnavailableError, padded_sizes
 from batchmate.nn.providers.nvidia import driver, libraries
-from batchmate.nn.providers.nvidia.requirements import NotInstalledError, install_command
-from batchmate.nn.settings import Settings, check_settings
+from batchmate.nn.providers.nvidia.requirements import install_command
+from batchmate.nn.providers.runtime import Report
+from batchmate.nn.providers.start_up import start
+from batchmate.nn.settings import GPU_PROVIDERS, ProviderRequest, check_request
 
 TRIAL_SECONDS = 0.2
-PACKAGE_PREFIXES = ("onnxruntime", "nvidia", "tensorrt")
+PACKAGE_PREFIXES = ("onnxruntime", "nvidia", "tensorrt", "cuda-", "wgpu")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Finding:
     positions_per_second: dict[int, int] = field(default_factory=dict)  # by batch size
     error: str | None = None
     install: str | None = None
+    details: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,44 +41,49 @@ class Diagnosis:
     providers: dict[str, Finding]
     versions: dict[str, str]
     cards: list[str]
+    adapters: list[str]
     libraries: list[str]
 
 
 def diagnose(
     model: str | os.PathLike[str] | None, precision: str, batch_size: int, report: Report
 ) -> Diagnosis:
-    """With no model it makes one, because the built-in network would not reach a GPU."""
-    settings = check_settings("auto", precision, batch_size, ())
+    """With no model it makes one that has convolutions, and so needs cuDNN as most do."""
+    request = replace(check_request("auto", precision, batch_size, ()), job="play")
     network = random_network() if model is None else load_network(model, batch_size)
     providers = {
-        provider: _try_provider(network, replace(settings, provider=provider), report)
+        provider: _try_provider(network, replace(request, provider=provider), report)
         for provider in (*GPU_PROVIDERS, "cpu")
     }
     return Diagnosis(
-        str(network.path), providers, _versions(), _cards(), libraries.loaded_libraries()
+        str(network.path),
+        providers,
+        _versions(),
+        _cards(),
+        _adapters(),
+        libraries.loaded_libraries(),
     )
 
 
-def _try_provider(network: Network, settings: Settings, report: Report) -> Finding:
+def _try_provider(network: Network, request: ProviderRequest, report: Report) -> Finding:
     try:
-        backend = open_backend(network, settings, report)
+        backend = start(network, request, report)
         session = backend.sessions(1)[0]
-        session.warm_up()
-        sizes = padded_sizes(network, backend.batch_size)
-        if settings.provider == "cpu" and not network.fixed_batch_size:
+        sizes = padded_sizes(network, backend.mode.batch_size)
+        if request.provider == "cpu" and not network.fixed_batch_size:
             sizes = sorted({1, *sizes})
         rates = {size: round(size / batch_seconds(session, size, TRIAL_SECONDS)) for size in sizes}
-    except NotInstalledError as error:
-        return Finding(works=False, error=error.lack, install=error.command)
+    except UnavailableError as error:
+        install = error.command or _install_without_a_card(request.provider)
+        return Finding(works=False, error=error.lack, install=install)
     except ModelError as error:
-        install = _install_without_a_card(settings.provider)
-        return Finding(works=False, error=cause(error, network.path), install=install)
-    return Finding(works=True, precision=backend.modes[-1].precision, positions_per_second=rates)
+        return Finding(works=False, error=cause(error, network.path))
+    return Finding(True, backend.mode.precision, rates, details=backend.details)
 
 
 def _install_without_a_card(provider: str) -> str | None:
-    """What would still be missing once a driver finds one."""
-    if provider == "cpu" or sys.platform == "darwin" or _cards():
+    """What would still be missing once NVIDIA's driver finds one."""
+    if provider == "webgpu" or sys.platform == "darwin" or _cards():
         return None
     if cuda := libraries.cuda_major():
         with contextlib.suppress(ModelError):
@@ -108,3 +115,10 @@ def _cards() -> list[str]:
     except ModelError:
         return []
     return ["{}, compute capability {}.{}".format(card, *card.capability) for card in cards]
+
+
+def _adapters() -> list[str]:
+    try:
+        return [f"{number}: {each}" for number, each in enumerate(adapters.all_adapters())]
+    except ModelError:
+        return []

@@ -47,15 +47,14 @@ def _read(batch: Batch, slot: int, game: Game, moves: list[str]) -> Answer:
 
 
 def batch_seconds(session: Session, size: int, duration: float) -> float:
-    """The median time of a batch of `size`, over at least three and about `duration` seconds."""
+    """The median time to fill, run and read a batch, of three or more in `duration` seconds."""
     game = Game("r1bq1rk1/pp2bppp/2n1pn2/3p4/2PP4/2N2N2/PP2BPPP/R1BQ1RK1 w - - 3 10")
     times: list[float] = []
     end = time.perf_counter() + duration
     while len(times) < 3 or time.perf_counter() < end:
-        for _ in range(size):
-            slots.add_game(session.batch, game)
         start = time.perf_counter()
+        slots.fill(session.batch, game, size)
         session.run()
+        slots.drain(session.batch)
         times.append(time.perf_counter() - start)
-        slots.clear(session.batch)
     return float(np.median(times))

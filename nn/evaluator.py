@@ -4,17 +4,20 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import cycle, islice
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Self, overload
 
 from batchmate.board.game import Game
+from batchmate.common.cores import usable_cores
 from batchmate.common.errors import ModelError, OptionError
-from batchmate.nn.network import blaming, load_network
-from batchmate.nn.providers.backend import Backend
-from batchmate.nn.providers.choice import GPU_PROVIDERS, open_backend
-from batchmate.nn.session import Session
-from batchmate.nn.settings import check_settings
+from batchmate.nn.network import Network, blaming, load_network
+from batchmate.nn.providers.runtime import Backend, Report
+from batchmate.nn.providers.start_up import start
+from batchmate.nn.session import SessionPool, SessionThread
+from batchmate.nn.settings import GPU_PROVIDERS, ProviderRequest, check_request
 
 if TYPE_CHECKING:
     import chess
@@ -27,8 +30,8 @@ class Evaluator:
 
     `model` is an ONNX or Lc0 file, a CrazyAra folder, or None for the built-in network.
     `batch_size` 0 chooses one. `threads` is how many cores `evaluate` uses on the CPU, and
-    `devices` are the numbers of the GPUs. `report` is given notices of one line, such as why a
-    better provider was passed over.
+    `devices` are the numbers of the GPUs. `report` is given notices of one line, such as that a
+    provider has failed.
     """
 
     def __init__(
@@ -42,38 +45,39 @@ class Evaluator:
         devices: Sequence[int] = (),
         report: Callable[[str], None] | None = None,
     ) -> None:
-        settings = check_settings(provider, precision, batch_size, devices)
+        request = check_request(provider, precision, batch_size, devices)
         if threads < 1:
             raise OptionError(f"threads must be at least 1, got {threads}")
-        self.network = load_network(model, batch_size)
-        is_gpu = settings.provider in GPU_PROVIDERS
-        with blaming(self.network.path, f"{settings.provider} cannot be used: " if is_gpu else ""):
-            backend = open_backend(self.network, settings, report or (lambda notice: None))
-        self.batch_size = backend.batch_size
+        self._start(load_network(model, batch_size), replace(request, cores=threads), report)
+
+    @classmethod
+    def for_job(cls, network: Network, request: ProviderRequest, report: Report | None) -> Self:
+        evaluator = cls.__new__(cls)
+        evaluator._start(network, request, report)
+        return evaluator
+
+    def _start(self, network: Network, request: ProviderRequest, report: Report | None) -> None:
+        request = replace(request, cores=min(request.cores, usable_cores()))
+        is_gpu = request.provider in GPU_PROVIDERS
+        with blaming(network.path, f"{request.provider} cannot be used: " if is_gpu else ""):
+            backend = start(network, request, report or (lambda notice: None))
+        self.network, self.request = network, request
+        self.provider, self.precision, self.batch_size, _ = backend.mode
+        self.is_provisional, self._details = backend.is_provisional, backend.details
         self._backend: Backend | None = backend
-        self._modes, self._threads = backend.modes, threads
-        self._workers: list[_Worker] = []
-        self._workers_lock = threading.Lock()
+        self._pool: SessionPool | None = None
+        self._pool_lock = threading.Lock()
 
     @property
-    def provider(self) -> str:
-        """This and `precision` follow a session that steps down after start-up."""
-        return self._modes[-1].provider
-
-    @property
-    def precision(self) -> str:
-        return self._modes[-1].precision
+    def summary(self) -> str:
+        name = self.network.path.name
+        return f"network: {name}, provider: {self.provider}, precision: {self.precision}"
 
     def describe(self) -> list[str]:
-        return [
-            *self.network.describe(),
-            f"provider: {self.provider}, precision: {self.precision}",
-            f"batch size: {self.batch_size}",
-            *self._modes[-1].details,
-        ]
+        return [*self.network.describe(), f"batch size: {self.batch_size}", *self._details]
 
-    def sessions(self, threads: int) -> list[Session]:
-        """New sessions, each for a thread of its own: `threads` on the CPU, or two for each GPU."""
+    def sessions(self, threads: int) -> list[SessionThread]:
+        """New sessions, warm and proven: `threads` of them on the CPU, or two for each GPU."""
         with blaming(self.network.path):
             if self._backend is None:
                 raise ModelError("the evaluator is closed")
@@ -95,18 +99,17 @@ class Evaluator:
         return list(self._predict(games))
 
     def _predict(self, games: Iterator[Game]) -> "Iterator[Prediction]":
-        with self._workers_lock:
-            if not self._workers:
-                self._workers = [_Worker(session) for session in self.sessions(self._threads)]
-            workers = self._workers
+        """It runs on the sessions' threads, so the caller's stays free to notice Ctrl-C."""
+        from batchmate.nn.prediction import predict  # The engine starts without python-chess.
+
+        with self._pool_lock:
+            pool = self._pool = self._pool or SessionPool(self.sessions(self.request.cores))
         pending: deque[Future[list[Prediction]]] = deque()
         try:
-            for worker in cycle(workers):
-                if chunk := list(islice(games, self.batch_size)):
-                    pending.append(worker.submit(chunk))
-                elif not pending:
-                    return
-                if not chunk or len(pending) > 2 * len(workers):
+            while (chunk := list(islice(games, self.batch_size))) or pending:
+                if chunk:
+                    pending.append(pool.submit(partial(predict, games=chunk)))
+                if not chunk or len(pending) > 2 * len(pool.sessions):
                     with blaming(self.network.path):
                         predictions = pending.popleft().result()
                     yield from predictions
@@ -116,34 +119,13 @@ class Evaluator:
 
     def close(self) -> None:
         """Let go of the network. Sessions that were handed out work on until they are dropped."""
-        with self._workers_lock:
-            workers, self._workers, self._backend = self._workers, [], None
-        for worker in workers:
-            worker.close()
+        with self._pool_lock:
+            pool, self._pool, self._backend = self._pool, None, None
+        if pool:
+            pool.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-class _Worker:
-    """A session with the thread that it needs. The caller's thread stays free to notice Ctrl-C."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._thread = ThreadPoolExecutor(1, "batchmate-evaluate")
-        self._warmed_up = self._thread.submit(session.warm_up)
-
-    def submit(self, games: list[Game]) -> "Future[list[Prediction]]":
-        from batchmate.nn.prediction import predict  # The engine starts without python-chess.
-
-        def work() -> "list[Prediction]":
-            self._warmed_up.result()
-            return predict(self._session, games)
-
-        return self._thread.submit(work)
-
-    def close(self) -> None:
-        self._thread.shutdown()

@@ -71,6 +71,14 @@ class Network:
         by_size = 16 if weights < 2e6 else 8 if weights < 50e6 else 2
         return self.fixed_batch_size or self.encoding.cpu_batch_size or by_size
 
+    @property
+    def suits_a_gpu(self) -> bool:
+        """Whether `auto` gives each of a cluster's workers a GPU, and so limits how many can run.
+
+        A native network is so quick on a core that it is better served by all of the cores.
+        """
+        return self.encoding.gpu_form is not None and self.family != "native"
+
     def new_batch(self, capacity: int) -> Batch:
         return self.encoding.new_batch(capacity)
 

@@ -8,16 +8,16 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from batchmate.common.errors import PositionError, explain
+from batchmate.common.errors import OptionError, PositionError, explain
 from batchmate.engine.limits import Control
-from batchmate.engine.options import OPTIONS, Options, find_option
+from batchmate.engine.options import OPTIONS, Options, OutOfRangeError, find_option
 from batchmate.engine.report import Report
 from batchmate.uci import formatting
 from batchmate.uci.channel import Channel
 from batchmate.uci.parsing import Go, parse_go, parse_position, parse_setoption
 
 if TYPE_CHECKING:
-    from batchmate.engine.fail_safe import Service
+    from batchmate.engine.fail_safe import FailSafePlayer
 
 QUIT_WAIT = 1.0  # for a last `bestmove`; clients kill an engine two seconds after `quit`
 
@@ -25,16 +25,18 @@ QUIT_WAIT = 1.0  # for a last `bestmove`; clients kill an engine two seconds aft
 class Protocol:
     def __init__(self, channel: Channel, options: Options, name: str) -> None:
         self._channel, self._options, self._name = channel, options, name
-        self._launch_model: str = options["WeightsFile"]
+        self._launch_options = options
+        self._debugging = False
+        self._description: list[str] = []
         self._tasks: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._unanswered: dict[Control, Go] = {}
         self._last_answer_at = 0.0
 
     @cached_property
-    def _service(self) -> "Service":
-        from batchmate.engine.fail_safe import Service  # Too slow to come before `uciok`.
+    def _player(self) -> "FailSafePlayer":
+        from batchmate.engine.fail_safe import FailSafePlayer  # Too slow for before `uciok`.
 
-        return Service(self._options, self._launch_model, self._channel.notify)
+        return FailSafePlayer(self._launch_options, self._channel.notify)
 
     def run(self) -> None:
         """Return at `quit` or the end of input. The other thread may still be busy loading."""
@@ -80,10 +82,10 @@ class Protocol:
             case "position":
                 self._tasks.put(partial(self._set_position, text))
             case "ucinewgame":
-                self._tasks.put(lambda: self._service.forget())
-            case "debug" if text.lower() == "on":
-                self._tasks.put(self._name_build)
-            case "debug" | "register":
+                self._tasks.put(lambda: self._player.forget())
+            case "debug":
+                self._tasks.put(partial(self._set_debugging, text.lower() == "on"))
+            case "register":
                 pass
             case _:
                 self._channel.notify(f"unknown command {reprlib.repr(command)}")
@@ -106,14 +108,23 @@ class Protocol:
             "uciok",
         )
 
-    def _name_build(self) -> None:
+    def _set_debugging(self, debugging: bool) -> None:
         from batchmate.engine.fingerprint import build_fingerprint
 
-        self._channel.notify(f"build: {build_fingerprint()}")
+        self._debugging, self._description = debugging, []
+        if debugging:
+            self._channel.notify(f"build: {build_fingerprint()}")
+
+    def _prepare(self, *, on_clock: bool) -> None:
+        self._options = self._player.prepare(self._options, on_clock=on_clock)
+        if self._debugging and self._description != (description := self._player.describe()):
+            self._description = description
+            for line in description:
+                self._channel.notify(line)
 
     def _get_ready(self) -> None:
         try:
-            self._service.prepare()
+            self._prepare(on_clock=False)
         finally:
             self._channel.send("readyok")
 
@@ -123,12 +134,16 @@ class Protocol:
         if option.name == "LogFile":
             self._channel.log_to(value)
         elif option.name == "Clear Hash":
-            self._service.forget()
-        self._options.set(name, value, clamp=True)
+            self._player.forget()
+        try:
+            self._options = self._options.changed({name: value})
+        except OutOfRangeError as error:
+            self._options = self._options.changed({name: error.nearest})
+            raise OptionError(f"{error}; using {error.nearest}") from None
 
     def _set_position(self, text: str) -> None:
-        self._service.drop_position()
-        self._service.set_position(*parse_position(text))
+        self._player.drop_position()
+        self._player.set_position(*parse_position(text), chess960=self._options["UCI_Chess960"])
 
     def _go(self, go: Go, control: Control) -> None:
         if control.clock_started_at is not None:
@@ -137,7 +152,9 @@ class Protocol:
             self._channel.notify(f"go: {go.faults[0]}")
         report = Report()
         try:
-            report = self._service.think(go.limits, control, self._report)
+            self._prepare(on_clock=go.limits.is_timed)
+            chess960 = self._options["UCI_Chess960"]
+            report = self._player.think(go.limits, control, self._report, chess960=chess960)
         except PositionError as error:
             self._complain(error)
         finally:

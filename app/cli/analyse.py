@@ -54,9 +54,7 @@ def analyse(
     from batchmate.engine.limits import Limits
 
     options = shared.engine_options(model, provider, precision, batch_size, threads)
-    options.set("Move Overhead", 0)
-    for name, value in map(split_option, option or ()):
-        options.set(name, value)
+    options = options.changed({"Move Overhead": 0, **dict(map(split_option, option or ()))})
     if not (movetime or nodes or depth):
         movetime = DEFAULT_MOVETIME
     limits = Limits(move_time=movetime and movetime / 1000, nodes=nodes, depth=depth)

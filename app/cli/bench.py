@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import sys
 from typing import Annotated
 
 import typer
@@ -29,8 +28,8 @@ def bench(
     from batchmate.engine.player import Player
 
     options = shared.engine_options(model, provider, precision, batch_size, threads)
-    with contextlib.closing(Player(options, lambda text: print(text, file=sys.stderr))) as player:
-        player.prepare()
+    with contextlib.closing(Player(shared.notify)) as player:
+        player.prepare(options)
         with shared.progress_bar("Searching") as advance:
             result = run_bench(player, nodes, advance)
     if as_json:

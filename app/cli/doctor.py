@@ -36,7 +36,8 @@ def doctor(
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
     for name, version in diagnosis.versions.items():
         print(f"{name}: {version}")
-    print("cards:", "; ".join(diagnosis.cards) or "none")
+    print("NVIDIA cards:", "; ".join(diagnosis.cards) or "none found")
+    print("WebGPU adapters:", "; ".join(diagnosis.adapters) or "none found")
     print("NVIDIA libraries loaded:", *diagnosis.libraries or ["none"], sep="\n  ")
     print("model:", diagnosis.model)
     for provider, finding in diagnosis.providers.items():
@@ -48,6 +49,8 @@ def print_finding(provider: str, finding: "Finding") -> None:
         print(f"{provider}: works, in {finding.precision}")
     else:
         print(f"{provider}: does not work: {finding.error}")
+    for detail in finding.details:
+        print(f"  {detail}")
     for size, rate in finding.positions_per_second.items():
         print(f"  batch size {size}: {rate} positions a second")
     if finding.install:

@@ -1,6 +1,6 @@
 """`batchmate model`"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -60,8 +60,8 @@ def convert(
     """Write an Lc0 network as ONNX."""
     from batchmate.common.outputs import claim_output
     from batchmate.nn.network import blaming, load_network
-    from batchmate.nn.providers.backend import in_fp16
     from batchmate.nn.providers.cpu_session import open_cpu_session
+    from batchmate.nn.providers.runtime import in_fp16
 
     if precision.lower() not in ("fp32", "fp16"):
         raise OptionError(f"the precision must be fp32 or fp16, got {precision!r}")
@@ -107,34 +107,29 @@ def quantize(
 def prepare(
     file: AnyFile = None,
     model: Model = None,
-    provider: Annotated[str, typer.Option(help="tensorrt, cuda or cpu.")] = "tensorrt",
+    provider: Annotated[
+        str, typer.Option(help="auto, tensorrt, cuda, webgpu or cpu.")
+    ] = "tensorrt",
     precision: Precision = "auto",
     batch_size: BatchSize = 0,
     device: Annotated[list[int] | None, typer.Option(min=0, help="A GPU; may be repeated.")] = None,
     rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Discard its engines and measured batch size first.")
+        bool, typer.Option("--rebuild", help="Discard its engines and measured speeds first.")
     ] = False,
     as_json: Json = False,
 ) -> None:
     """Do the slow part of a network's first start ahead: above all, build its TensorRT engine."""
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import blaming, load_network
-    from batchmate.nn.providers.gpu import discard_prepared
-    from batchmate.nn.settings import check_settings
+    from batchmate.nn.providers.start_up import discard_prepared
+    from batchmate.nn.settings import check_request
 
-    path, devices = either(file, model), device or ()
+    request = replace(check_request(provider, precision, batch_size, device or ()), job="play")
+    network = load_network(either(file, model), batch_size)
     if rebuild:
-        network = load_network(path, batch_size)
         with blaming(network.path):
-            discard_prepared(network, check_settings(provider, precision, batch_size, devices))
-    with Evaluator(
-        path,
-        provider=provider,
-        precision=precision,
-        batch_size=batch_size,
-        devices=devices,
-        report=notify,
-    ) as evaluator:
+            discard_prepared(network, request)
+    with Evaluator.for_job(network, request, notify) as evaluator:
         names = ("provider", "precision", "batch_size")
         show({name: getattr(evaluator, name) for name in names}, as_json=as_json)
 

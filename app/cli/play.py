@@ -32,10 +32,8 @@ def speak_uci(arguments: list[str]) -> NoReturn:
     parser.add_argument("--version", action="version", version=name)
     for flag, option in FLAGS.items():
         parser.add_argument(flag, dest=option)
-    options = Options()
     try:
-        for option, value in vars(parser.parse_args(arguments)).items():
-            options.set(option, value)
+        options = Options().changed(vars(parser.parse_args(arguments)))
     except OptionError as error:
         parser.error(str(error))
     with contextlib.suppress(KeyboardInterrupt):

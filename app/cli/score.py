@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -81,6 +82,7 @@ def score(
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import load_network
     from batchmate.nn.score_curve import LogisticCurve
+    from batchmate.nn.settings import needs_a_gpu
 
     if workers and cluster is None:
         raise OptionError("--workers goes with --cluster; on one machine, give --threads")
@@ -94,11 +96,12 @@ def score(
         request = Request(model, provider, precision, batch_size, threads)
         scorer: Evaluator | PoolScorer
         if cluster is None:
-            scorer = stack.enter_context(Evaluator(**vars(request)))
+            scorer = stack.enter_context(Evaluator(**vars(request), report=notify))
             network = scorer.network
         else:
             network = load_network(model, batch_size)
-            gpu = provider.lower() != "cpu" and not network.encoding.varying_shapes
+            gpu = needs_a_gpu(provider, network_suits_one=network.suits_a_gpu)
+            request = request if gpu else replace(request, provider="cpu")
             opening = open_pool(
                 cluster, workers, threads=threads, gpu=gpu, shared=[model] if model else []
             )

@@ -26,7 +26,7 @@ DrawnSeed = Annotated[
 ]
 
 Model = Annotated[Path | None, typer.Option(help="Network file; by default the built-in one.")]
-Provider = Annotated[str, typer.Option(help="auto, tensorrt, cuda or cpu.")]
+Provider = Annotated[str, typer.Option(help="auto, tensorrt, cuda, webgpu or cpu.")]
 Precision = Annotated[str, typer.Option(help="auto, fp32, fp16 or int8.")]
 BatchSize = Annotated[int, typer.Option(min=0, max=4096, help="Positions a batch; 0 chooses.")]
 Threads = Annotated[int, typer.Option(min=1, max=256, help="CPU cores to use.")]
@@ -39,13 +39,8 @@ Cluster = Annotated[
 def engine_options(
     model: Path | None, provider: str, precision: str, batch_size: int, threads: int
 ) -> Options:
-    options = Options()
-    options.set("WeightsFile", model)
-    options.set("Provider", provider)
-    options.set("Precision", precision)
-    options.set("BatchSize", batch_size)
-    options.set("Threads", threads)
-    return options
+    device = {"Provider": provider, "Precision": precision, "BatchSize": batch_size}
+    return Options().changed({"WeightsFile": model, "Threads": threads, **device})
 
 
 def show(figures: Mapping[str, object], *, as_json: bool) -> None:

@@ -13,9 +13,8 @@ from batchmate.engine.report import Report
 class Analyst:
     def __init__(self, options: Options, limits: Limits, notify: Callable[[str], None]) -> None:
         self._limits = replace(limits, analysis=True)
-        options.set("MultiPV", 1)
-        self._player = Player(options, notify)
-        self._player.prepare()
+        self._player = Player(notify)
+        self._player.prepare(options.changed({"MultiPV": 1}))
 
     def forget(self) -> None:
         """So that a result does not depend on what else is in the file."""

@@ -8,13 +8,14 @@ back, by the network's own family, but the outputs are random.
 import threading
 import time
 from collections.abc import Hashable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from batchmate.nn.network import Network
-from batchmate.nn.session import Session
+from batchmate.nn.session import Session, SessionThread
 
 SESSIONS_PER_DEVICE = 2
 SPARE_OUTPUTS = 1 << 16  # Each batch's outputs start at a random one of this many places.
@@ -48,13 +49,11 @@ class Device:
 
 class SimulatedSession(Session):
     def __init__(self, network: Network, device: Device, seed: int) -> None:
-        super().__init__(network.new_batch(device.batch_size))
+        super().__init__(network.encoding.gpu_form.new_batch(device.batch_size))
         self._names, self._device = network.encoding.outputs, device
         self._random = np.random.default_rng(seed)
         self._pools: dict[str, NDArray[np.float32]] = {}
         self._outputs: dict[Hashable, list[tuple[NDArray[Any], NDArray[np.float32]]]] = {}
-
-    def warm_up(self) -> None:
         self._outputs_and_pools(self.batch.capacity)
 
     def run(self) -> None:
@@ -104,12 +103,12 @@ class SimulatedAccelerator:
         self.network, self.batch_size = network, batch_size
         self.devices = [Device(batch_size, seconds) for _ in range(devices)]
 
-    def describe(self) -> list[str]:
-        return [*self.network.describe(), f"provider: simulated, batch size: {self.batch_size}"]
-
-    def sessions(self, threads: int) -> list[Session]:
+    def sessions(self, threads: int) -> list[SessionThread]:
         devices = self.devices * SESSIONS_PER_DEVICE
-        return [SimulatedSession(self.network, device, seed) for seed, device in enumerate(devices)]
+        return [
+            SessionThread(partial(SimulatedSession, self.network, device, seed))
+            for seed, device in enumerate(devices)
+        ]
 
     def close(self) -> None:
         """There is nothing to free."""

@@ -74,7 +74,9 @@ def on_a_simulated_card(options: dict[str, Any], milliseconds: float) -> None:
         batch_size=options["batch_size"] or SIMULATED_BATCH,
         seconds=milliseconds / 1000,
     )
-    with mock.patch("batchmate.training.selfplay.runner.Evaluator", return_value=accelerator):
+    with mock.patch(
+        "batchmate.training.selfplay.runner.Evaluator.for_job", return_value=accelerator
+    ):
         play(**options)
     (device,) = accelerator.devices
     busy = device.busy_share(device.runs[0][0], device.runs[-1][0] + device.seconds)

@@ -1,15 +1,14 @@
 """Keeps every session busy, each on a thread of its own, and hands results back in order."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterable
+from concurrent.futures import Future
 from typing import NamedTuple
 
 from batchmate.data.scoring.tasks import Task
 from batchmate.nn.evaluator import Evaluator
-from batchmate.nn.session import Session
+from batchmate.nn.session import SessionPool
 
 # Slices waiting for each session: enough for a GPU to run on while the caller syncs to disk.
 QUEUED_SLICES = 16
@@ -36,36 +35,14 @@ class SessionScorer(Scorer):
     """Close it to end its threads."""
 
     def __init__(self, evaluator: Evaluator, threads: int) -> None:
-        sessions = evaluator.sessions(threads)
-        self._most_pending = QUEUED_SLICES * len(sessions)
-        self._threads = ThreadPoolExecutor(len(sessions), "score")
-        self._local = threading.local()
-        self._warm_up(sessions)  # A GPU's session may step down there, which changes the identity.
-        batch_size = min(session.batch.capacity for session in sessions)
+        self._pool = SessionPool(evaluator.sessions(threads))
+        self._most_pending = QUEUED_SLICES * len(self._pool.sessions)
         self.identity = Identity(
-            evaluator.network.digest, evaluator.provider, evaluator.precision, batch_size
+            evaluator.network.digest, evaluator.provider, evaluator.precision, evaluator.batch_size
         )
-
-    def _warm_up(self, sessions: Sequence[Session]) -> None:
-        everyone = threading.Barrier(len(sessions))
-
-        def claim(session: Session) -> None:
-            everyone.wait()  # Or one thread might claim two.
-            self._local.session = session
-            session.warm_up()
-
-        try:
-            list(self._threads.map(claim, sessions))
-        except BaseException:
-            everyone.abort()
-            self.close()
-            raise
 
     def evaluated(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
         pending: deque[tuple[Task, Future[None]]] = deque()
-
-        def evaluate(task: Task) -> None:
-            task.piece.evaluate(self._local.session)
 
         def oldest() -> Task:
             pending[0][1].result()
@@ -73,7 +50,7 @@ class SessionScorer(Scorer):
 
         try:
             for task in tasks:
-                pending.append((task, self._threads.submit(evaluate, task)))
+                pending.append((task, self._pool.submit(task.piece.evaluate)))
                 if len(pending) >= self._most_pending:
                     yield oldest()
             while pending:
@@ -84,4 +61,4 @@ class SessionScorer(Scorer):
                 task.piece.cancel()
 
     def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self._pool.close()

@@ -9,23 +9,28 @@ from batchmate.nn.encoding.batch cimport Batch
 cdef enum:
     MAX_PLANES = 112
 
-# An encoding describes a position as these, and `store` spells them out as floats.
+# An encoding describes a position as these.
 cdef struct Plane:
     Bitboard squares
     float value  # of those squares; the others are 0
 
 
+# Given the name of the network's input, it spells the planes out as floats. Given None it packs
+# them for a GPU, whose graph spells them out (`packed_planes.py`).
 cdef class PlaneBatch(Batch):
-    cdef dict buffers             # by tensor name; owns the tensors' memory
-    cdef int plane_count, policy_size
-    cdef float* cells             # [slot][plane][rank][file]; only `store` may write them
-    cdef Plane* stored            # [slot][plane]: what `cells` holds now; owned
-    cdef float* policy            # [slot][policy_size]
-    cdef uint16_t[:, ::1] labels  # [slot][move]: where each legal move's logit is in `policy`
+    cdef dict buffers               # by tensor name; owns the tensors' memory
+    cdef readonly int plane_count
+    cdef readonly int plain_planes  # so many of the first planes always have the value 1
+    cdef int policy_size
+    cdef float* cells               # [slot][plane][rank][file], or NULL if packed
+    cdef Bitboard* bitboards        # [slot][plane] if packed; in memory, the first rank leads
+    cdef float* values              # [slot][a 1, then each plane that is not plain] if packed
+    cdef float* policy              # [slot][policy_size]
+    cdef uint16_t[:, ::1] labels    # [slot][move]: where each legal move's logit is in `policy`
     cdef int[::1] move_counts
 
     # Allocates the tensor [capacity][width]. Returns NULL if `name` is None.
-    cdef float* new_output(self, object name, int width) except? NULL
+    cdef float* new_tensor(self, object name, int width) except? NULL
 
     # Fills the next slot with `plane_count` planes, for a position with `count` moves.
     cdef int store(self, const Plane* planes, int count) noexcept nogil

@@ -1,6 +1,5 @@
 from batchmate.nn.encoding.batch import Batch
 
 class PlaneBatch(Batch):
-    def __init__(
-        self, capacity: int, planes: str, plane_count: int, policy: str, policy_size: int
-    ) -> None: ...
+    plane_count: int
+    plain_planes: int

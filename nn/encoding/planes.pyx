@@ -1,99 +1,63 @@
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport isfinite
 
 from batchmate.board.position cimport MAX_MOVES
 from batchmate.board.prefetch cimport prefetch
 
-import math
-
 import numpy as np
 
-cdef extern from *:
-    """
-    #if defined(__SSE2__) || defined(_M_X64)
-    #include <xmmintrin.h>
-    #define bm_stream_4(to, from, scale) \\
-        _mm_stream_ps(to, _mm_mul_ps(_mm_loadu_ps(from), _mm_set1_ps(scale)))
-    #define bm_finish_streaming() _mm_sfence()
-    #else
-    #define bm_stream_4(to, from, scale) for (int i = 0; i < 4; i++) (to)[i] = (from)[i] * (scale)
-    #define bm_finish_streaming() ((void)0)
-    #endif
-    """
-    # Writes four scaled floats past the CPU's cache, which spares fetching their line first.
-    void stream_4 "bm_stream_4"(float* aligned, const float* values, float scale) noexcept nogil
-    void finish_streaming "bm_finish_streaming"() noexcept nogil
+from batchmate.nn.encoding.alignment import own_pages
 
-cdef enum:
-    PAGE_BYTES = 4096
-    STRIP_CELLS = 16  # two ranks, which are one line of the CPU's cache
+cdef float RANK_CELLS[256][8]
 
-cdef float FOUR_CELLS[16][4]
-
-for bits in range(16):
-    FOUR_CELLS[bits] = [bits >> cell & 1 for cell in range(4)]
-
-
-cdef object own_pages(tuple shape):
-    """Zeros that share no page with other data, because a GPU's driver pins whole pages."""
-    length = math.prod(shape) * sizeof(float)
-    memory = np.zeros(length + 2 * PAGE_BYTES, np.uint8)
-    start = -memory.ctypes.data % PAGE_BYTES
-    return memory[start:start + length].view(np.float32).reshape(shape)
+for bits in range(256):
+    RANK_CELLS[bits] = [bits >> file & 1 for file in range(8)]
 
 
 cdef class PlaneBatch(Batch):
-    def __init__(self, int capacity, str planes, int plane_count, str policy, int policy_size):
-        cdef float[:, :, :, ::1] cells = own_pages((capacity, plane_count, 8, 8))
+    def __init__(self, int capacity, str planes, int plane_count, int plain_planes, str policy,
+                 int policy_size):
+        cdef uint64_t[:, ::1] bitboards
         super().__init__(capacity)
-        self.buffers = {planes: cells.base}
-        self.cells, self.plane_count = &cells[0, 0, 0, 0], plane_count
-        self.policy, self.policy_size = self.new_output(policy, policy_size), policy_size
+        self.buffers = {}
+        self.plane_count, self.plain_planes = plane_count, plain_planes
+        if planes is None:
+            bitboards = own_pages((capacity, plane_count), np.uint64)
+            self.bitboards = &bitboards[0, 0]
+            self.buffers["bitboards"] = bitboards.base.view(np.uint8)
+            self.values = self.new_tensor("values", 1 + plane_count - plain_planes)
+            self.buffers["values"][:] = 1
+        else:
+            self.cells = self.new_tensor(planes, 64 * plane_count)
+            self.buffers[planes] = self.buffers[planes].reshape(capacity, plane_count, 8, 8)
+        self.policy, self.policy_size = self.new_tensor(policy, policy_size), policy_size
         self.labels = np.zeros((capacity, MAX_MOVES), np.uint16)
         self.move_counts = np.zeros(capacity, np.intc)
-        self.stored = <Plane*>PyMem_Calloc(capacity * plane_count, sizeof(Plane))
-        if not self.stored:
-            raise MemoryError
-
-    def __dealloc__(self):
-        PyMem_Free(self.stored)
-
-    def prepare(self, int rows):
-        finish_streaming()
-        return rows
 
     def tensors(self, int rows):
         return {name: buffer[:rows] for name, buffer in self.buffers.items()}
 
-    cdef float* new_output(self, object name, int width) except? NULL:
+    cdef float* new_tensor(self, object name, int width) except? NULL:
         cdef float[:, ::1] values
         if name is None:
             return NULL
-        values = own_pages((self.capacity, width))
+        values = own_pages((self.capacity, width), np.float32)
         self.buffers[name] = values.base
         return &values[0, 0]
 
     cdef int store(self, const Plane* planes, int count) noexcept nogil:
-        # A large batch does not fit the CPU's cache, so only the strips that change are written.
-        # Listing them first avoids a branch for each, which could not be predicted.
-        cdef Plane* stored = self.stored + <size_t>self.size * self.plane_count
-        cdef float* cells = self.cells + <size_t>self.size * self.plane_count * 64
-        cdef uint16_t stale[4 * MAX_PLANES]
-        cdef Bitboard changed
-        cdef int index, strip, stale_count = 0
-        for index in range(self.plane_count):
-            prefetch(stored + self.plane_count + index)
-            changed = changed_squares(stored[index], planes[index])
-            stored[index] = planes[index]
-            for strip in range(4):
-                stale[stale_count] = 4 * index + strip
-                stale_count += <uint16_t>(changed >> STRIP_CELLS * strip) != 0
-        for index in range(stale_count):
-            strip = stale[index]
-            write_strip(cells + STRIP_CELLS * strip, planes[strip >> 2], strip & 3)
-        self.move_counts[self.size] = count
+        cdef size_t slot = self.size
+        cdef int index, total = self.plane_count, plain = self.plain_planes
+        if self.cells:
+            for index in range(total):
+                spell_out(self.cells + (slot * total + index) * 64, planes[index])
+        else:
+            for index in range(total):
+                self.bitboards[slot * total + index] = planes[index].squares
+            for index in range(plain, total):
+                self.values[slot * (1 + total - plain) + 1 + index - plain] = planes[index].value
+        self.move_counts[slot] = count
         self.size += 1
-        return self.size - 1
+        return slot
 
     cdef bint read_logits(self, int slot, float* logits) noexcept nogil:
         cdef const float* policy = self.policy + <size_t>slot * self.policy_size
@@ -109,15 +73,11 @@ cdef class PlaneBatch(Batch):
         return isfinite(total)
 
 
-cdef inline Bitboard changed_squares(Plane old, Plane new) noexcept nogil:
-    return old.squares ^ new.squares if old.value == new.value else old.squares | new.squares
-
-
-cdef inline void write_strip(float* cells, Plane plane, int strip) noexcept nogil:
-    cdef Bitboard squares = plane.squares >> STRIP_CELLS * strip
-    cdef int part
-    for part in range(4):
-        stream_4(cells + 4 * part, FOUR_CELLS[squares >> 4 * part & 15], plane.value)
+cdef inline void spell_out(float* cells, Plane plane) noexcept nogil:
+    cdef int rank, file
+    for rank in range(8):
+        for file in range(8):
+            cells[8 * rank + file] = RANK_CELLS[plane.squares >> 8 * rank & 255][file] * plane.value
 
 
 cdef uint64_t history_key(const Position* position, int repetitions) noexcept nogil:

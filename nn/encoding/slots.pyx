@@ -35,6 +35,24 @@ def read_slot(Batch batch not None, int slot, int count):
     return evaluation.q, evaluation.draw, evaluation.moves_left, logits.base[:count].copy()
 
 
+def fill(Batch batch not None, Game game not None, int size):
+    """Fill slots with one position, as quickly as a search would, until there are `size`."""
+    cdef Move moves[MAX_MOVES]
+    cdef int count = legal_moves(game.current(), moves)
+    while batch.size < min(size, batch.capacity):
+        batch.add(game.line, game.length, moves, count)
+
+
+def drain(Batch batch not None):
+    """Read every slot, only to take the time that reading takes, and clear the batch."""
+    cdef Evaluation evaluation
+    cdef float logits[MAX_MOVES]
+    cdef int slot
+    for slot in range(batch.size):
+        batch.read(slot, &evaluation, logits)
+    batch.clear()
+
+
 def cache_key(Batch batch not None, Game game not None):
     batch.chess960 = game.chess960
     return batch.cache_key(game.line, game.length)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.encoding.batch import Batch
 from batchmate.nn.score_curve import ScoreCurve, TangentCurve
+
+if TYPE_CHECKING:
+    from batchmate.nn.onnx.rewriting import Rewriter
 
 
 class Tensor(NamedTuple):
@@ -41,6 +44,15 @@ class Signature:
         return tensor
 
 
+@dataclass(frozen=True)
+class GpuForm:
+    """A batch whose shapes depend on the number of positions alone, and the graph to go with it."""
+
+    new_batch: Callable[[int], Batch]
+    rewrite: "Callable[[Rewriter, Any], None]"  # edits the file's graph, given one such batch
+    precision_varies: bool = True  # else it runs in fp32, whatever was asked for
+
+
 @dataclass(frozen=True, kw_only=True)
 class Encoding:
     """A family's module has `recognise(signature) -> Encoding | None`."""
@@ -51,4 +63,5 @@ class Encoding:
     auxiliary: tuple[str, ...] = ()  # outputs beyond a policy and a plain value
     score_curve: ScoreCurve = field(default_factory=TangentCurve)  # unless the file states one
     cpu_batch_size: int = 0  # 0 goes by the size of the network
+    gpu_form: GpuForm | None = None  # None keeps the family on the CPU
     varying_shapes: bool = False  # whether shapes depend on more than the number of positions

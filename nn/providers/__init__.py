@@ -1,1 +1,1 @@
-"""Runs a network on TensorRT, CUDA or the CPU, through ONNX Runtime."""
+"""Runs a network on TensorRT, CUDA, WebGPU or the CPU, through ONNX Runtime."""

@@ -1,5 +1,6 @@
 """The CPU provider: which form of a network's graph it runs."""
 
+from functools import partial
 from pathlib import Path
 
 from batchmate.common.errors import ModelError
@@ -9,15 +10,16 @@ from batchmate.nn.model_file import content_of
 from batchmate.nn.network import Network, cause
 from batchmate.nn.onnx.int8.accuracy import ACCURACY_KEY
 from batchmate.nn.onnx.signature import read_signature
-from batchmate.nn.providers.backend import Backend, Mode, Report, in_fp16
 from batchmate.nn.providers.cpu_session import (
     CpuSession,
     open_cpu_runtime,
     open_cpu_session,
     simplified,
 )
+from batchmate.nn.providers.runtime import Backend, Mode, Report, in_fp16
 from batchmate.nn.providers.self_check import PROBES, SelfCheck
-from batchmate.nn.settings import Settings
+from batchmate.nn.session import SessionThread
+from batchmate.nn.settings import ProviderRequest
 
 # Winograd's form has four times the weights, and a smaller batch would mostly wait for them.
 LEAST_WINOGRAD_BATCH = 8
@@ -26,11 +28,11 @@ LEAST_WEIGHTS_KEPT_APART = 100e6
 FORM_VERSION = 2  # Raising the whole cache's version would discard TensorRT's engines too.
 
 
-def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
-    batch_size = network.fixed_batch_size or settings.batch_size or network.cpu_batch_size
+def open_cpu(network: Network, request: ProviderRequest, report: Report) -> Backend:
+    batch_size = network.fixed_batch_size or request.batch_size or network.cpu_batch_size
     if network.family == "native":
         network = _without_look_ups(network)
-    precision, source = _choose_form(network, settings.precision, batch_size, report)
+    precision, source = _choose_form(network, request.precision, batch_size, report)
     runtime = open_cpu_runtime(network, source)
     trial = CpuSession(network, runtime, network.fixed_batch_size or 1)
     trial.try_out()
@@ -40,10 +42,11 @@ def open_cpu(network: Network, settings: Settings, report: Report) -> Backend:
     if precision == "int8" and source is not network.source:
         metadata = read_signature(content_of(source)).metadata
     loss = metadata.get(ACCURACY_KEY)
+    open_session = partial(CpuSession, network, runtime, batch_size)
     return Backend(
-        [Mode("cpu", precision, (f"int8 against fp32: {loss}",) if loss else ())],
-        batch_size,
-        sessions=lambda threads: [CpuSession(network, runtime, batch_size) for _ in range(threads)],
+        Mode("cpu", precision, batch_size),
+        lambda threads: [SessionThread(open_session) for _ in range(threads)],
+        (f"int8 against fp32: {loss}",) if loss else (),
     )
 
 

@@ -11,7 +11,7 @@ from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
 from batchmate.nn.encoding import slots
 from batchmate.nn.network import Network, cause
-from batchmate.nn.providers.backend import ProviderList, Runtime, open_runtime, session_options
+from batchmate.nn.providers.runtime import ProviderList, Runtime, open_runtime, session_options
 from batchmate.nn.session import Session
 
 CPU: ProviderList = [("CPUExecutionProvider", {})]
@@ -24,10 +24,6 @@ class CpuSession(Session):
         self._network, self._runtime = network, runtime
         self._least_rows = network.fixed_batch_size or 0
         self._bindings: dict[Hashable, Any] = {}
-
-    def warm_up(self) -> None:
-        """Nothing on the CPU belongs to a thread, and a first run is no slower than the next."""
-        slots.clear(self.batch)
 
     def try_out(self) -> None:
         """A graph that loads may still fail to run."""

@@ -9,7 +9,7 @@ import pytest
 
 from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
-from batchmate.engine.fail_safe import Service
+from batchmate.engine.fail_safe import FailSafePlayer
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
 from batchmate.engine.workers import Assignment, Workers
@@ -29,30 +29,28 @@ def faulty(shared, monkeypatch):
 
         def sessions(evaluator, threads):
             (session,) = real_sessions(evaluator, threads)
-            run, warm_up = session.run, session.warm_up
+            run = session.run
 
             def faulty_run():
                 run()
                 if next(runs) == number:
                     fault(session)
 
-            session.warm_up = lambda: (warm_up(), setattr(session, "run", faulty_run))
+            session.run = faulty_run
             return [session]
 
         monkeypatch.setattr(Evaluator, "sessions", sessions)
-        options = Options()
-        options.set("WeightsFile", shared / "networks" / "tinygyal-8.pb")
-        options.set("Provider", "cpu")
-        service = Service(options, "", lambda notice: None)
-        service.prepare()
-        service.set_position(FREE_QUEEN, [])
-        return service
+        model = shared / "networks" / "tinygyal-8.pb"
+        player = FailSafePlayer(Options(), lambda notice: None)
+        player.prepare(Options().changed({"WeightsFile": model, "Provider": "cpu"}))
+        player.set_position(FREE_QUEEN, [], chess960=False)
+        return player
 
     return make
 
 
-def think(service, **limits):
-    report = service.think(Limits(**limits), Control(), lambda report: None)
+def think(player, **limits):
+    report = player.think(Limits(**limits), Control(), lambda report: None)
     assert chess.Move.from_uci(report.pv[0]) in chess.Board(FREE_QUEEN).legal_moves
     return report
 
@@ -70,11 +68,11 @@ def give_nan(session):
 @pytest.mark.parametrize("number", [1, 10])
 @pytest.mark.parametrize(("fault", "cause"), [(fail, "on fire"), (give_nan, "finite")])
 def test_an_error_ends_one_search_only(faulty, number, fault, cause):
-    service = faulty(number, fault)
-    report = think(service, move_time=600)
+    player = faulty(number, fault)
+    report = think(player, move_time=600)
     assert cause in str(report.error)
     assert all(np.isfinite(line.q) for line in report.lines)
-    report = think(service, nodes=200)
+    report = think(player, nodes=200)
     assert (report.error, report.nodes) == (None, 200)
 
 
@@ -82,19 +80,19 @@ def test_an_error_ends_one_search_only(faulty, number, fault, cause):
 @pytest.mark.parametrize("limits", [{"move_time": 0.3}, {"white_clock": 0.5}])
 def test_a_stalled_batch_is_not_waited_for(faulty, number, limits):
     release = threading.Event()
-    service = faulty(number, lambda session: release.wait())
-    report = think(service, **limits)
+    player = faulty(number, lambda session: release.wait())
+    report = think(player, **limits)
     if number == 1:
         assert (report.nodes, report.pv) == (0, ("d1d8",))
     release.set()
-    assert think(service, nodes=200).nodes == 200
+    assert think(player, nodes=200).nodes == 200
 
 
 def test_a_session_that_never_comes_back_is_replaced(faulty):
     release = threading.Event()
-    service = faulty(1, lambda session: release.wait())
-    assert think(service, move_time=0.5).nodes == 0
-    assert think(service, nodes=200, move_time=60).nodes == 200
+    player = faulty(1, lambda session: release.wait())
+    assert think(player, move_time=0.5).nodes == 0
+    assert think(player, nodes=200, move_time=60).nodes == 200
     release.set()
 
 
@@ -103,24 +101,23 @@ def test_a_session_that_keeps_failing_is_replaced(faulty):
         session.run = lambda: fail(session)
         fail(session)
 
-    service = faulty(5, fail_for_good)
-    assert think(service, nodes=200).error
-    # Moves keep coming while the new session opens.
-    assert any(think(service, nodes=200).nodes == 200 for _ in range(100_000))
+    player = faulty(5, fail_for_good)
+    assert think(player, nodes=200).error
+    assert think(player, nodes=200).nodes == 200
 
 
 def test_options_go_back_whatever_stops_the_load(monkeypatch):
     def run_out(evaluator, threads):
         raise MemoryError
 
-    options, notices = Options(), []
-    service = Service(options, "", notices.append)
-    service.prepare()
-    service.set_position(FREE_QUEEN, [])
+    notices = []
+    player = FailSafePlayer(Options(), notices.append)
+    player.prepare(Options())
+    player.set_position(FREE_QUEEN, [], chess960=False)
     monkeypatch.setattr(Evaluator, "sessions", run_out)
-    options.set("BatchSize", 4096)
-    assert think(service, nodes=50).nodes == 50
-    assert (options["BatchSize"], notices[-1]) == (0, "error: MemoryError()")
+    options = player.prepare(Options().changed({"BatchSize": 4096, "Hash": 8}))
+    assert (options["BatchSize"], options["Hash"], notices) == (0, 8, ["error: MemoryError()"])
+    assert think(player, nodes=50).nodes == 50
 
 
 def test_a_search_hears_that_a_replaced_session_has_lost_its_batch():

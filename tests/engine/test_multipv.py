@@ -53,10 +53,9 @@ def test_each_line_gets_a_visit_however_few_nodes_are_asked_for(engine):
 
 
 def test_a_move_that_was_never_searched_has_no_line():
-    options = Options()
-    options.update({"Hash": 4, "MultiPV": 60, "Temperature": 1})
-    with closing(Player(options, lambda notice: None)) as player:
-        player.prepare()
+    options = Options().changed({"Hash": 4, "MultiPV": 60, "Temperature": 1})
+    with closing(Player(lambda notice: None)) as player:
+        player.prepare(options)
         report = player.think(Game(HANGING_QUEEN), Limits(nodes=30), Control())
     tried = {line.move for line in report.lines if line.visits}
     assert {found.pv[0] for found in report.variations} == tried

@@ -52,7 +52,7 @@ def test_tips_leave_a_full_tree_whole_and_a_search_repeatable():
 
 def test_a_slow_network_on_the_cpu_is_scouted_for_unless_told_otherwise(shared):
     with Engine(shared / "networks" / "tinygyal-8.pb", provider="cpu") as engine:
-        assert engine._player.equipment.parameters["scout_effort"] > 1
+        assert engine._player.resources.parameters["scout_effort"] > 1
     assert not choose_parameters("lc0", {}, {})["scout_effort"]
     assert not choose_parameters("lc0", {}, {"ScoutEffort": 0}, on_cpu=True)["scout_effort"]
 

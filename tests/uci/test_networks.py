@@ -1,31 +1,48 @@
 """Loading networks under UCI, and what the process may print or import."""
 
+import logging
 import shutil
 import subprocess
 import sys
 
+import chess.engine
 import pytest
 
+from tests.conftest import BATCHMATE
 from tests.uci.client import Client, best, last_infos, notices
 
 NOISY_LIBRARY = """
 import os
 from batchmate.engine import fail_safe
 from batchmate.__main__ import main
-prepare = fail_safe.Service.prepare
-noisy = lambda self: (print("a", flush=True), os.write(1, b"b\\n"), prepare(self))
-fail_safe.Service.prepare = noisy
+prepare = fail_safe.FailSafePlayer.prepare
+def noisy(*arguments, **named):
+    print("a", flush=True)
+    os.write(1, b"b\\n")
+    return prepare(*arguments, **named)
+fail_safe.FailSafePlayer.prepare = noisy
 main()
 """
 
 
-def test_isready_describes_the_network_once(shared, tmp_path):
+def test_a_start_is_one_line_in_the_first_search_and_debug_says_the_rest(shared, tmp_path):
     model = shutil.copy(shared / "networks" / "maia-1900.pb.gz", tmp_path / "réseau 1.pb.gz")
-    with Client("--provider=cpu") as client:
-        text = "\n".join(notices(client.ready(f"setoption name WeightsFile value {model}")))
-        for fact in (str(model), "112, 8, 8", "1858", "auxiliary", "cpu", "fp32"):
+    with Client() as client:
+        assert not client.ready(f"setoption name WeightsFile value {model}")
+        (line,) = notices(client.go("startpos", "nodes 1"))
+        assert line.endswith("network: réseau 1.pb.gz, provider: cpu, precision: fp32")
+        assert not notices(client.go("startpos", "nodes 1"))
+        text = "\n".join(notices(client.ready("debug on")))
+        for fact in (str(model), "112, 8, 8", "1858", "auxiliary", "cuda not used"):
             assert fact in text
         assert not client.ready(f"setoption name WeightsFile value {model}")
+
+
+def test_python_chess_logs_no_warning_at_a_start(caplog):
+    with chess.engine.SimpleEngine.popen_uci(BATCHMATE, timeout=60) as engine:
+        engine.ping()
+        assert engine.play(chess.Board(), chess.engine.Limit(nodes=1)).move
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
 @pytest.mark.parametrize("content", [None, b"", b"\x1f\x8b\x08\x00cut short", b"plain text"])
@@ -44,14 +61,18 @@ def test_a_bad_file_is_named_and_the_old_network_stays(shared, tmp_path, content
 def test_a_bad_first_choice_falls_back_aloud(shared):
     model = shared / "networks" / "tinygyal-8.pb"
     with Client("--model", model) as client:
-        error, *loaded = notices(client.ready("setoption name WeightsFile value gone.onnx"))
+        (error,) = notices(client.ready("setoption name WeightsFile value gone.onnx"))
         assert "gone.onnx" in error
-        assert str(model) in " ".join(loaded)
+        assert model.name in notices(client.go("startpos", "nodes 1"))[0]
     with Client("--model", "gone.onnx") as client:
-        error, *loaded = notices(client.ready())
+        (error,) = notices(client.ready())
         assert "gone.onnx" in error
-        assert "default.onnx" in " ".join(loaded)
-        assert best(client.go("startpos", "nodes 1")) != "(none)"
+        lines = client.go("startpos", "nodes 1")
+        assert "default.onnx" in notices(lines)[0] and best(lines) != "(none)"
+    with Client("--model", model, "--provider", "cuda", "--precision", "int8") as client:
+        (error,) = notices(client.ready())
+        assert "cuda cannot be used" in error
+        assert f"{model.name}, provider: cpu" in notices(client.go("startpos", "nodes 1"))[0]
 
 
 def test_what_a_library_prints_goes_to_stderr():

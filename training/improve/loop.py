@@ -20,7 +20,7 @@ from batchmate.common.job import Job, folder_job
 from batchmate.data.files.sets import DataSet, as_data_sets
 from batchmate.data.loader.mixer import derive_seed
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, SCORE_SCALE_KEY
-from batchmate.nn.settings import check_settings
+from batchmate.nn.settings import check_request
 from batchmate.training.baseline_match import BaselineMatch, OutOfTimeError, play_baseline_match
 from batchmate.training.improve import record
 from batchmate.training.improve.record import Generation
@@ -76,7 +76,7 @@ def improve(
     settings = replace(
         settings, architecture=export.choose_architecture(settings.architecture, inherited)
     )
-    check_settings(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
+    check_request(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
     if not (hardware.cluster and options.device == "cuda"):  # There, the workers have the cards.
         choose_device(options.device)
     for book in inputs.books:

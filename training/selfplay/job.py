@@ -16,7 +16,7 @@ from batchmate.common.job import RECORD_NAME, folder_job, job_seed
 from batchmate.common.pool import InProcess, Pool
 from batchmate.model.built_in import DEFAULT, lost_network, network_for
 from batchmate.nn.network import load_network
-from batchmate.nn.settings import check_settings
+from batchmate.nn.settings import check_request, needs_a_gpu
 from batchmate.training.selfplay.files import PRODUCTS, ShardFiles
 from batchmate.training.selfplay.runner import Model
 from batchmate.training.selfplay.settings import MAX_GAMES, Hardware, Limits, Play
@@ -71,7 +71,7 @@ def fill_folder(
     progress: Progress,
 ) -> dict[str, Any]:
     deadline = limits.deadline()
-    check_settings(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
+    check_request(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
     network = load_network(model or network_for(output, force=force), hardware.batch_size)
     source = {"command": "selfplay", "model": network.path.name, "model_sha256": network.digest}
     origin = {**source, **asdict(play), "books": [book.name for book in books]}
@@ -104,7 +104,7 @@ def open_workers(hardware: Hardware, models: Sequence[Model], *shared: Path) -> 
         hardware.cluster,
         hardware.workers,
         threads=hardware.threads,
-        gpu=hardware.provider.lower() != "cpu" and any(model.suits_a_gpu for model in models),
+        gpu=needs_a_gpu(hardware.provider, network_suits_one=any(m.suits_a_gpu for m in models)),
         shared=[*shared, *(model.path for model in models if model.path)],
     ) as pool:
         yield pool

@@ -5,13 +5,16 @@ import math
 import queue
 import threading
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from batchmate.common.cores import usable_cores
 from batchmate.common.errors import JobError
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import Network, load_network
-from batchmate.nn.session import Session
+from batchmate.nn.settings import check_request
 from batchmate.training.selfplay.batcher import Queue, Result, Script, Usage, play_table
 from batchmate.training.selfplay.settings import Hardware
 
@@ -30,7 +33,7 @@ class Model(NamedTuple):
     @classmethod
     def of(cls, network: Network, *, built_in: bool) -> "Model":
         path = None if built_in else network.path.absolute()
-        return cls(path, network.digest, not network.encoding.varying_shapes)
+        return cls(path, network.digest, network.suits_a_gpu)
 
     @classmethod
     def at(cls, path: Path | None) -> "Model":
@@ -58,13 +61,10 @@ class Hall:
         parallel = math.ceil(min(self._parallel(len(tables)), len(numbers)) / len(tables))
         unplayed = iter(numbers)  # The iterator of a range or a list is safe to share.
         results: queue.SimpleQueue[Result | BaseException | None] = queue.SimpleQueue()
-        stop, warming = threading.Event(), threading.Lock()
+        stop = threading.Event()
 
-        def serve(sessions: Sequence[Session], queues: Sequence[Queue]) -> None:
+        def serve(queues: Sequence[Queue]) -> None:
             try:
-                with warming:
-                    for session in sessions:
-                        session.warm_up()
                 scripts = (script(number, queues) for number in unplayed)
                 play_table(queues, scripts, parallel, results.put, stop)
                 results.put(None)
@@ -74,11 +74,10 @@ class Hall:
         with contextlib.ExitStack() as stack:
             for table in tables:
                 queues = [Queue(session) for session in table]
-                thread = threading.Thread(target=serve, args=(table, queues), daemon=True)
-                thread.start()
+                table[0].submit(partial(serve, queues))
                 for each in queues:
                     stack.callback(self.usage.add, each.usage)
-                stack.callback(thread.join)
+                stack.callback(table[0].close)
                 stack.callback(stop.set)
             yield from _collect(results, len(tables))
 
@@ -88,13 +87,13 @@ class Hall:
 
 
 def _open(model: Model, hardware: Hardware) -> Evaluator:
-    evaluator = Evaluator(
-        model.path,
-        provider=hardware.provider,
-        precision=hardware.precision,
-        batch_size=hardware.batch_size,
-        devices=hardware.devices,
+    request = check_request(
+        hardware.provider, hardware.precision, hardware.batch_size, hardware.devices
     )
+    # All of a machine's workers would share its GPU, so that has to beat all of their cores.
+    cores = usable_cores() if hardware.cluster else hardware.threads * (hardware.workers or 1)
+    network = load_network(model.path, hardware.batch_size)
+    evaluator = Evaluator.for_job(network, replace(request, cores=cores), None)
     if evaluator.network.digest != model.digest:
         raise JobError(f"{evaluator.network.path} is not the network that this run began with")
     return evaluator

@@ -13,8 +13,8 @@ from onnx import helper
 from batchmate.common.errors import ModelError
 from batchmate.nn.families.trees.features import FEATURES
 from batchmate.nn.onnx.graph import Graph
-from batchmate.nn.providers.backend import open_runtime, session_options
 from batchmate.nn.providers.cpu_session import CPU
+from batchmate.nn.providers.runtime import open_runtime, session_options
 from batchmate.training.trees.examples import BATCH_SIZE, Floats
 from batchmate.training.trees.links import Link
 

@@ -7,7 +7,7 @@ class CrazyAraBatch(PlaneBatch):
         self,
         capacity: int,
         *,
-        planes: str,
+        planes: str | None,
         plane_count: int,
         policy: str,
         policy_size: int,

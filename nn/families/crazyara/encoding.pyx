@@ -42,6 +42,9 @@ cdef enum:
     VERSION_2_8 = 38
     VERSION_3_0 = 52
 
+cdef enum:
+    PIECE_PLANES = 12
+
 PLANE_COUNTS = (VERSION_1_0, VERSION_2_7, VERSION_2_8, VERSION_3_0)
 
 # By flatness, promotion (0 for none, else the piece type), origin and target.
@@ -65,15 +68,15 @@ cdef class CrazyAraBatch(PlaneBatch):
                  wdl=None, plies=None, joined=None):
         if plane_count not in PLANE_COUNTS:
             raise ValueError(f"no version of the input has {plane_count} planes")
-        super().__init__(capacity, planes, plane_count, policy, policy_size)
+        super().__init__(capacity, planes, plane_count, PIECE_PLANES, policy, policy_size)
         self.flat = policy_size == FLAT_SIZE
-        self.value = self.new_output(value, 1)
+        self.value = self.new_tensor(value, 1)
         if joined:
-            self.wdl, self.wdl_stride = self.new_output(joined, 4), 4
+            self.wdl, self.wdl_stride = self.new_tensor(joined, 4), 4
             self.plies, self.plies_stride = self.wdl + 3, 4
         else:
-            self.wdl, self.wdl_stride = self.new_output(wdl, 3), 3
-            self.plies, self.plies_stride = self.new_output(plies, 1), 1
+            self.wdl, self.wdl_stride = self.new_tensor(wdl, 3), 3
+            self.plies, self.plies_stride = self.new_tensor(plies, 1), 1
 
     cdef int add(self, const Position* line, int length, const Move* moves,
                  int count) noexcept nogil:

@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any
 
 from batchmate.common.errors import ModelError
+from batchmate.nn.encoding.packed_planes import expand_planes
 from batchmate.nn.families.crazyara.encoding import PLANE_COUNTS, CrazyAraBatch
 from batchmate.nn.families.crazyara.policy import FLAT_SIZE, MAP_SIZE
-from batchmate.nn.families.family import Encoding, Signature, Tensor
+from batchmate.nn.families.family import Encoding, GpuForm, Signature, Tensor
 
 # By the lengths of the flat policy and of the policy map.
 OTHER_VARIANTS = {
@@ -36,17 +37,18 @@ def recognise(signature: Signature) -> Encoding | None:
         raise ModelError(f"a CrazyAra network for chess has {counts} planes of 8x8, not {planes}")
     present = {role: out[0] for role, out in OPTIONAL_OUTPUTS.items() if signature.output(*out)}
     used: dict[str, Any] = {"joined": present["joined"]} if "joined" in present else present
+    new_batch = partial(
+        CrazyAraBatch,
+        plane_count=int(planes.shape[1]),
+        policy=policy.name,
+        policy_size=int(policy.shape[1]),
+        value=value.name,
+        **used,
+    )
     return Encoding(
         family="crazyara",
-        new_batch=partial(
-            CrazyAraBatch,
-            planes=planes.name,
-            plane_count=int(planes.shape[1]),
-            policy=policy.name,
-            policy_size=int(policy.shape[1]),
-            value=value.name,
-            **used,
-        ),
+        new_batch=partial(new_batch, planes=planes.name),
+        gpu_form=GpuForm(partial(new_batch, planes=None), expand_planes),
         outputs=(value.name, policy.name, *used.values()),
         auxiliary=tuple(present.values()),
     )

@@ -6,7 +6,7 @@ class Lc0Batch(PlaneBatch):
         capacity: int,
         *,
         input_format: int,
-        planes: str,
+        planes: str | None,
         policy: str,
         wdl: str | None,
         value: str | None,

@@ -46,6 +46,7 @@ from batchmate.nn.families.lc0.policy import MOVES
 cdef enum:
     HISTORY = 8
     SLOT_PLANES = 13
+    PLAIN_PLANES = 109  # those before the fifty-move count
 
 # A view of the board is any of these, applied in this order.
 cdef enum:
@@ -74,13 +75,13 @@ cdef class Lc0Batch(PlaneBatch):
     cdef float* moves_left
 
     def __init__(self, int capacity, *, int input_format, planes, policy, wdl, value, moves_left):
-        super().__init__(capacity, planes, 112, policy, len(MOVES))
+        super().__init__(capacity, planes, 112, PLAIN_PLANES, policy, len(MOVES))
         self.input_format = input_format
         self.canonical = input_format >= 3
         self.repeats_only = input_format in (5, 133)
-        self.wdl = self.new_output(wdl, 3)
-        self.value = self.new_output(value, 1)
-        self.moves_left = self.new_output(moves_left, 1)
+        self.wdl = self.new_tensor(wdl, 3)
+        self.value = self.new_tensor(value, 1)
+        self.moves_left = self.new_tensor(moves_left, 1)
 
     cdef int add(self, const Position* line, int length, const Move* moves,
                  int count) noexcept nogil:

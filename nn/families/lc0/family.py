@@ -3,7 +3,8 @@
 from functools import partial
 
 from batchmate.common.errors import ModelError
-from batchmate.nn.families.family import Encoding, Signature
+from batchmate.nn.encoding.packed_planes import expand_planes
+from batchmate.nn.families.family import Encoding, GpuForm, Signature
 from batchmate.nn.families.lc0.encoding import Lc0Batch
 
 PLANES = "/input/planes"
@@ -28,17 +29,18 @@ def recognise(signature: Signature) -> Encoding | None:
     moves_left = MOVES_LEFT if signature.output(MOVES_LEFT, 1) else None
     if not signature.output(POLICY, 1858) or not (wdl or value):
         raise ModelError(f"an Lc0 network needs the outputs {POLICY}, and {WDL} or {VALUE}")
+    new_batch = partial(
+        Lc0Batch,
+        input_format=int(input_format),
+        policy=POLICY,
+        wdl=wdl,
+        value=value,
+        moves_left=moves_left,
+    )
     return Encoding(
         family="lc0",
-        new_batch=partial(
-            Lc0Batch,
-            input_format=int(input_format),
-            planes=signature.inputs[0].name,
-            policy=POLICY,
-            wdl=wdl,
-            value=value,
-            moves_left=moves_left,
-        ),
+        new_batch=partial(new_batch, planes=signature.inputs[0].name),
+        gpu_form=GpuForm(partial(new_batch, planes=None), expand_planes),
         outputs=tuple(filter(None, (POLICY, wdl, value, moves_left))),
         auxiliary=tuple(filter(None, (wdl, moves_left))),
     )

@@ -25,8 +25,8 @@ def random_network(blocks: int = 6, width: int = 64) -> Network:
 def random_weights_file(blocks: int, width: int) -> bytes:
     random = np.random.default_rng(0)
 
-    def fill(layer: Message, outputs: int, inputs: int) -> None:
-        values = random.normal(0, inputs**-0.5, outputs * inputs)
+    def fill(layer: Message, outputs: int, inputs: int, gain: float = 1) -> None:
+        values = random.normal(0, gain * inputs**-0.5, outputs * inputs)
         layer.data, layer.encoding = values.astype("<f4").tobytes(), FLOAT32_ENCODING
 
     net = file.Net(magic=0x1C0)
@@ -36,7 +36,7 @@ def random_weights_file(blocks: int, width: int) -> bytes:
     for _ in range(blocks):
         block = weights.blocks.add()
         fill(block.first.weights, width, width * 9)
-        fill(block.second.weights, width, width * 9)
+        fill(block.second.weights, width, width * 9, blocks**-0.5)  # or sums outgrow fp16
     fill(weights.policy_hidden_convolution.weights, width, width * 9)
     fill(weights.policy_convolution.weights, 80, width * 9)
     fill(weights.value_convolution.weights, 32, width)

@@ -10,6 +10,8 @@ from batchmate.nn.families.native.features cimport MAX_FEATURES, SUMMARY_SIZE, F
 
 import numpy as np
 
+from batchmate.nn.encoding.alignment import own_pages
+
 # Lengths are rounded up to these, so that a session sees few shapes.
 cdef enum:
     PIECE_STEP = 4
@@ -25,7 +27,7 @@ cdef class Lists:
 
     def __init__(self, Py_ssize_t capacity, int longest, int step):
         self.stored = np.empty(capacity * longest, np.int32)
-        self.padded = np.empty(capacity * longest, np.int32)
+        self.padded = own_pages((capacity * longest,), np.int32)
         self.starts = np.zeros(capacity + 1, np.intc)
         self.step = self.width = step
 
@@ -58,15 +60,16 @@ cdef class NativeBatch(Batch):
     cdef float[:, ::1] summary, wdl
     cdef float[::1] logits     # shaped like the padded moves
 
-    def __init__(self, int capacity):
+    def __init__(self, int capacity, bint full_width=False):
+        """With `full_width` every list is as long as any can be, as a GPU needs fixed shapes."""
         super().__init__(capacity)
-        self.pieces = Lists(capacity, MAX_FEATURES, PIECE_STEP)
-        self.moves = Lists(capacity, MAX_MOVES, MOVE_STEP)
-        self.tactics = Lists(capacity, MAX_MOVES, MOVE_STEP)
-        self.present = np.zeros(capacity * MAX_FEATURES, np.uint8)
-        self.summary = np.zeros((capacity, SUMMARY_SIZE), np.float32)
-        self.wdl = np.zeros((capacity, 3), np.float32)
-        self.logits = np.zeros(capacity * MAX_MOVES, np.float32)
+        self.pieces = Lists(capacity, MAX_FEATURES, MAX_FEATURES if full_width else PIECE_STEP)
+        self.moves = Lists(capacity, MAX_MOVES, MAX_MOVES if full_width else MOVE_STEP)
+        self.tactics = Lists(capacity, MAX_MOVES, MAX_MOVES if full_width else MOVE_STEP)
+        self.present = own_pages((capacity * MAX_FEATURES,), np.uint8)
+        self.summary = own_pages((capacity, SUMMARY_SIZE), np.float32)
+        self.wdl = own_pages((capacity, 3), np.float32)
+        self.logits = own_pages((capacity * MAX_MOVES,), np.float32)
 
     cdef int add(self, const Position* line, int length, const Move* moves,
                  int count) noexcept nogil:

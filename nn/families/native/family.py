@@ -1,8 +1,11 @@
 """Recognises a network that `batchmate train` wrote."""
 
+from functools import partial
+
 from batchmate.common.errors import ModelError
-from batchmate.nn.families.family import Encoding, Signature
+from batchmate.nn.families.family import Encoding, GpuForm, Signature
 from batchmate.nn.families.native.encoding import NativeBatch
+from batchmate.nn.families.native.gpu_form import sum_in_floats
 from batchmate.nn.score_curve import LogisticCurve
 
 FORMAT_KEY = "batchmate.native_format"
@@ -28,5 +31,9 @@ def recognise(signature: Signature) -> Encoding | None:
         auxiliary=("wdl",),
         score_curve=LogisticCurve(),
         cpu_batch_size=32,
+        # The squares of the trunk's sums, and the weights that they meet, are past fp16's range.
+        gpu_form=GpuForm(
+            partial(NativeBatch, full_width=True), sum_in_floats, precision_varies=False
+        ),
         varying_shapes=True,
     )

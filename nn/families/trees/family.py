@@ -30,5 +30,5 @@ def recognise(signature: Signature) -> Encoding | None:
         auxiliary=("wdl",) if output.name == "wdl" else (),
         score_curve=LogisticCurve(),
         cpu_batch_size=32,
-        varying_shapes=True,  # which keeps it on the CPU and in fp32, all that the operator has
+        varying_shapes=True,  # which keeps it in fp32, all that the operator has
     )

@@ -1,110 +1,84 @@
-"""The TensorRT provider, and its engines on disk.
+"""The TensorRT provider. An engine takes minutes to build, so `auto` only uses those that exist."""
 
-ONNX Runtime's own key for an engine ignores the weights, and it writes the file in place. So each
-engine has a folder named after everything that it depends on, which gets that name only once the
-engine is complete and has passed the self-check. It would also build again in place if a file went
-missing, so the folder lists its files, and counts only while they are all there.
-"""
-
-import contextlib
-import ctypes
-import os
-import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any
-
-import onnxruntime
 
 from batchmate.common.errors import ModelError
-from batchmate.common.files import cache_folder
-from batchmate.nn import cache
 from batchmate.nn.model_file import content_of
-from batchmate.nn.network import Network
-from batchmate.nn.providers import backend
-from batchmate.nn.providers.backend import Runtime
-from batchmate.nn.providers.nvidia import cuda, libraries
+from batchmate.nn.providers.gpu import UnavailableError, padded_sizes
+from batchmate.nn.providers.nvidia import cuda
 from batchmate.nn.providers.nvidia.driver import Card
+from batchmate.nn.providers.nvidia.engine_cache import Engines, path_for_runtime
+from batchmate.nn.providers.nvidia.session import CardSession
+from batchmate.nn.providers.runtime import Mode, Report, Runtime, open_runtime, session_options
+from batchmate.nn.providers.self_check import SelfCheck
+from batchmate.nn.session import Session
 
-MANIFEST = "files.txt"
-LONGEST_WINDOWS_PATH = 32768
+MAX_FAILED_BUILDS = 2
 
 
-@dataclass(frozen=True)
-class Engines:
-    """Those of one network, for one kind of card and one precision, by their largest batch."""
+class TensorRt(cuda.Cuda):
+    name = "tensorrt"
+    _failed_builds = 0
 
-    network: Network
-    card: Card
-    precision: str
-
-    @property
-    def _parent(self) -> Path:
-        versions = (onnxruntime.__version__, libraries.cuda_major(), libraries.tensorrt_version())
-        return (
-            cache_folder() / "tensorrt" / cache.key(self.card.name, self.card.capability, versions)
-        )
-
-    @property
-    def _prefix(self) -> str:
-        return f"{cache.key(self.network.digest)}-{self.precision}-"
-
-    def folder(self, batch_size: int) -> Path:
-        return self._parent / f"{self._prefix}{batch_size}"
-
-    def whole_folder(self, batch_size: int) -> Path:
-        folder = self.folder(batch_size)
-        if not _is_whole(folder):
-            raise ModelError("its TensorRT engine has been deleted")
-        return folder
-
-    def batch_sizes(self) -> list[int]:
-        """Those that have an engine, the latest built first."""
-        folders = _newest_first(self._parent, f"{self._prefix}*")
-        sizes = [folder.name.removeprefix(self._prefix) for folder in folders if _is_whole(folder)]
-        return [int(size) for size in sizes if size.isdecimal()]
-
-    def discard(self, batch_size: int) -> None:
-        """Renaming comes first, so that nobody finds half a folder."""
-        folder = self.folder(batch_size)
-        with self._locked(folder), contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(folder.rename(self._empty_stage(folder)))
-
-    def build(self, batch_size: int, run: Callable[[Path], None]) -> None:
-        """`run` is given a folder, to build in it and prove the result. Others wait their turn."""
-        folder = self.folder(batch_size)
-        with self._locked(folder):
-            if _is_whole(folder):
-                return
-            shutil.rmtree(folder, ignore_errors=True)
-            stage = self._empty_stage(folder)
-            try:
-                stage.mkdir()
-                # Timings of layers hold for any network on this card, and make the build shorter.
-                for timings in _newest_first(self._parent, "[!.]*/*.timing")[:1]:
-                    shutil.copy(timings, stage)
-                run(stage)
-                _publish(stage, folder)
-            finally:
-                shutil.rmtree(stage, ignore_errors=True)
-
-    def open_runtime(self, folder: Path, batch_size: int, *, graphs: bool) -> Runtime:
-        providers = [
-            ("TensorrtExecutionProvider", self.provider_options(folder, batch_size, graphs=graphs)),
-            ("CUDAExecutionProvider", cuda.provider_options(self.card, graphs=False)),
+    def modes(self) -> list[Mode]:
+        """Those with an engine come first, and take the batch size of the latest."""
+        modes = super().modes()
+        built = [
+            mode._replace(batch_size=sizes[0]) for mode in modes if (sizes := self._built(mode))
         ]
-        # Given a path, ONNX Runtime would put the file's name into the engine's.
-        content = content_of(self.network.source)
-        return backend.open_runtime(content, providers, backend.session_options())
+        if self.request.provider == self.name:
+            return built + [mode for mode in modes if not self._built(mode)]
+        if not built:
+            raise UnavailableError(f"it has no engine yet; to build one: {self._prepare_command()}")
+        return built
 
-    def provider_options(self, folder: Path, batch_size: int, *, graphs: bool) -> dict[str, str]:
-        fp16, path = str(self.precision == "fp16"), _path_for_runtime(folder)
+    def stand_in(self) -> cuda.Cuda:
+        return cuda.Cuda(self.network, self.request)
+
+    def prepare(self, mode: Mode, report: Report) -> None:
+        def build(card: Card, stage: Path) -> None:
+            session = self._open(card, mode._replace(graphs=False), sizes, stage)
+            SelfCheck(self.network).prove(session, mode.precision, sizes)
+
+        if self._built(mode):
+            return
+        report(f"building a TensorRT engine in {mode.precision}, which can take minutes")
+        sizes = padded_sizes(self.network, mode.batch_size)
+        try:
+            for card in self.devices:
+                self._engines(card, mode).build(mode.batch_size, build)
+        except OSError as error:
+            raise ModelError(str(error)) from None
+
+    def discard_prepared(self) -> None:
+        for mode in super().modes():
+            for batch_size, card in product(self._built(mode), self.devices):
+                self._engines(card, mode).discard(batch_size)
+
+    def modes_after(self, failed: Mode, failure: str, later: list[Mode]) -> list[Mode]:
+        if not self._built(failed):  # CUDA graphs have no part in a build.
+            self._failed_builds += 1
+            later = [mode for mode in later if mode.precision != failed.precision]
+        if self.is_out_of_memory(failure):  # A build in fp32 would need more memory still.
+            later = [mode for mode in later if self._built(mode)]
+        may_build = self.request.provider == self.name and self._failed_builds < MAX_FAILED_BUILDS
+        modes = super().modes_after(failed, failure, later)
+        return [mode for mode in modes if may_build or self._built(mode)]
+
+    def open_session(self, device: Card, mode: Mode, sizes: Sequence[int]) -> Session:
+        folder = self._engines(device, mode).whole_folder(mode.batch_size)
+        return self._open(device, mode, sizes, folder)
+
+    def provider_options(self, card: Card, mode: Mode, folder: Path) -> dict[str, str]:
+        fp16, path = str(mode.precision == "fp16"), path_for_runtime(folder)
         options = {
-            "device_id": str(self.card.index),
+            "device_id": str(card.index),
             "trt_fp16_enable": fp16,
             "trt_layer_norm_fp32_fallback": fp16,
-            "trt_cuda_graph_enable": str(graphs),
+            "trt_cuda_graph_enable": str(mode.graphs),
             "trt_engine_cache_enable": "True",
             "trt_engine_cache_path": path,
             # Else the file is named after the graph, and `leela2onnx` puts a slash in that name.
@@ -113,66 +87,42 @@ class Engines:
             "trt_timing_cache_path": path,
         }
         if not self.network.fixed_batch_size:
-            for bound, rows in (("min", 1), ("opt", batch_size), ("max", batch_size)):
+            for bound, rows in (("min", 1), ("opt", mode.batch_size), ("max", mode.batch_size)):
                 options[f"trt_profile_{bound}_shapes"] = ",".join(
-                    f"{tensor.name}:{'x'.join(map(str, (rows, *tensor.shape[1:])))}"
-                    for tensor in self.network.inputs
+                    f"{name}:{'x'.join(map(str, (rows, *array.shape[1:])))}"
+                    for name, array in self.form.new_batch(1).tensors(1).items()
+                    if name not in self.network.encoding.outputs
                 )
         return options
 
-    def _locked(self, folder: Path) -> contextlib.AbstractContextManager[object]:
-        from filelock import FileLock
+    def _open(self, card: Card, mode: Mode, sizes: Sequence[int], folder: Path) -> Session:
+        def open_size(size: int) -> Runtime:
+            providers = [
+                ("TensorrtExecutionProvider", self.provider_options(card, mode, folder)),
+                ("CUDAExecutionProvider", cuda.provider_options(card, graphs=False)),
+            ]
+            return open_runtime(self._content, providers, session_options())
 
-        self._parent.mkdir(parents=True, exist_ok=True)
-        return FileLock(folder.with_name(f".{folder.name}.lock"))
+        return CardSession(self.network, self.form, card, sizes, open_size)
 
-    @staticmethod
-    def _empty_stage(folder: Path) -> Path:
-        """Call it under the lock. It clears away what a killed build has left."""
-        stage = folder.with_name(f".{folder.name}.partial")
-        shutil.rmtree(stage, ignore_errors=True)
-        return stage
+    @cached_property
+    def _content(self) -> bytes:
+        """A path would get into the engine's name. All runtimes keep hold of these same bytes."""
+        return content_of(self.graph("fp32"))
 
+    def _engines(self, card: Card, mode: Mode) -> Engines:
+        return Engines(self.network, card, mode.precision)
 
-def _publish(stage: Path, folder: Path) -> None:
-    if not any(stage.glob("*.engine")):
-        raise ModelError("TensorRT took no part of the network")
-    needed = [path.name for path in stage.iterdir() if path.suffix in (".engine", ".profile")]
-    (stage / MANIFEST).write_text("\n".join(needed), encoding="utf-8")
-    for path in stage.iterdir():
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
-    stage.rename(folder)
+    def _built(self, mode: Mode) -> list[int]:
+        """The batch sizes that fit the mode and have an engine for every card."""
+        first, *others = (self._engines(card, mode).batch_sizes() for card in self.devices)
+        shared = [size for size in first if all(size in sizes for sizes in others)]
+        return [size for size in shared if mode.batch_size in (0, size)]
 
-
-def _is_whole(folder: Path) -> bool:
-    try:
-        names = (folder / MANIFEST).read_text(encoding="utf-8").splitlines()
-        return bool(names) and all((folder / name).is_file() for name in names)
-    except (OSError, ValueError):
-        return False
-
-
-def _path_for_runtime(folder: Path) -> str:
-    """On Windows, ONNX Runtime reads the UTF-8 of this path as if it were in the ANSI code page."""
-    if not libraries.WINDOWS or str(folder).isascii():
-        return str(folder)
-    short = ctypes.create_unicode_buffer(LONGEST_WINDOWS_PATH)
-    length = _kernel32().GetShortPathNameW(str(folder), short, len(short))
-    if not (length and short.value.isascii()):
-        raise ModelError(
-            f"TensorRT cannot keep engines in {cache_folder()}; "
-            "set BATCHMATE_CACHE to a folder whose path is plain ASCII"
-        )
-    return short.value
-
-
-def _kernel32() -> Any:
-    return ctypes.CDLL("kernel32")
-
-
-def _newest_first(folder: Path, pattern: str) -> list[Path]:
-    try:
-        return sorted(folder.glob(pattern), key=lambda path: -path.stat().st_mtime_ns)
-    except OSError:
-        return []
+    def _prepare_command(self) -> str:
+        request, words = self.request, [f'batchmate model prepare "{self.network.path}"']
+        if request.precision != "auto":
+            words.append(f"--precision {request.precision}")
+        if request.batch_size:
+            words.append(f"--batch-size {request.batch_size}")
+        return " ".join([*words, *(f"--device {device}" for device in request.devices)])

@@ -15,7 +15,7 @@ from batchmate.nn.model_file import content_of
 from batchmate.nn.network import load_network
 from batchmate.nn.onnx.precision import parse_model
 from batchmate.nn.onnx.signature import read_signature
-from batchmate.nn.providers.backend import in_fp16
+from batchmate.nn.providers.runtime import in_fp16
 from tests.conftest import ROOT
 from tests.nn.families.reference import assert_matches, cases
 

@@ -12,8 +12,8 @@ from batchmate.nn.onnx.int8.quantize import quantize
 from batchmate.nn.onnx.int8.sample_games import sample_positions
 from batchmate.nn.onnx.precision import parse_model
 from batchmate.nn.onnx.square_major import SquareMajor
-from batchmate.nn.providers.backend import open_runtime, session_options
 from batchmate.nn.providers.cpu_session import CPU, open_cpu_session, simplified
+from batchmate.nn.providers.runtime import open_runtime, session_options
 from tests.nn.families.reference import assert_matches, cases
 
 

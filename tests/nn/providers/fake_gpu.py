@@ -1,7 +1,6 @@
-"""NVIDIA's driver and ONNX Runtime's GPU providers, acted out in host memory on the CPU provider.
+"""Cards whose arithmetic the CPU provider does, for the tests that need numbers or faults.
 
-It is strict where the real ones are: a copy happens only when its stream is waited for, and must
-stay inside memory that was allocated; a runtime takes only device addresses.
+A copy happens only when its stream is waited for, and a runtime takes only device addresses.
 """
 
 import ctypes
@@ -11,89 +10,32 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from batchmate.nn.providers import speeds
 from batchmate.nn.providers.nvidia import driver, libraries
+from batchmate.nn.providers.nvidia.session import CardSession
 
 RealSession = onnxruntime.InferenceSession
 OUT_OF_MEMORY = "bfc_arena.cc:359 Failed to allocate memory for requested buffer of size 4194304"
 
 
-class FakeDriver:
-    def __init__(self):
-        self.cards = [("Fake RTX", (8, 6)), ("Other RTX", (8, 9))]
-        self.version = 13000
-        self.memory, self.pinned, self.queues = {}, {}, {}
-        self.allocations = self.streams = 0
+class FakeStream:
+    def __init__(self, memory):
+        self.memory, self.copies = memory, []
 
-    def __getattr__(self, name):
-        if not name.startswith(("cuInit", "cuCtx")):
-            raise AttributeError(name)
-        return lambda *arguments: 0
-
-    def _give(self, result, value):
-        result.contents.value = value
-        return 0
-
-    def cuDriverGetVersion(self, result):
-        return self._give(result, self.version)
-
-    def cuDeviceGetCount(self, result):
-        return self._give(result, len(self.cards))
-
-    def cuDeviceGet(self, result, index):
-        return self._give(result, index)
-
-    def cuDeviceGetName(self, buffer, length, device):
-        buffer.value = self.cards[device][0].encode()
-        return 0
-
-    def cuDeviceGetAttribute(self, result, key, device):
-        return self._give(result, self.cards[device][1][key - 75])
-
-    def cuDevicePrimaryCtxRetain(self, result, device):
-        return self._give(result, device + 1)
-
-    def cuStreamCreate(self, result, flags):
-        self.streams += 1
-        self.queues[self.streams] = []
-        return self._give(result, self.streams)
-
-    def cuStreamDestroy_v2(self, stream):
-        del self.queues[stream.value]
-
-    def cuMemAlloc_v2(self, result, length):
-        block = np.full(length.value, 0xFF, np.uint8)  # NaN as floats
+    def mirror(self, array):
+        block = np.zeros(array.nbytes, np.uint8)
         self.memory[block.ctypes.data] = block
-        self.allocations += 1
-        return self._give(result, block.ctypes.data)
+        return block.ctypes.data
 
-    def cuMemFree_v2(self, address):
-        del self.memory[address.value]
+    def upload(self, device, host, length):
+        self.copies.append((device, host, length))
 
-    def cuMemHostRegister_v2(self, address, length, flags):
-        assert address.value % 4096 == 0
-        self.pinned[address.value] = length.value
-        return 0
+    def download(self, device, host, length):
+        self.copies.append((host, device, length))
 
-    def cuMemHostUnregister(self, address):
-        del self.pinned[address.value]
-
-    def cuMemcpyHtoDAsync_v2(self, device, host, length, stream):
-        return self._queue(stream, device, host, length, (device.value, host.value))
-
-    def cuMemcpyDtoHAsync_v2(self, host, device, length, stream):
-        return self._queue(stream, device, host, length, (host.value, device.value))
-
-    def _queue(self, stream, device, host, length, addresses):
-        assert length.value <= self.memory[device.value].nbytes
-        assert any(0 <= host.value - at <= size - length.value for at, size in self.pinned.items())
-        self.queues[stream.value].append((*addresses, length.value))
-        return 0
-
-    def cuStreamSynchronize(self, stream):
-        queue = self.queues[stream.value]
-        while queue:
-            ctypes.memmove(*queue.pop(0))
-        return 0
+    def wait(self):
+        while self.copies:
+            ctypes.memmove(*self.copies.pop(0))
 
 
 class FakeBinding:
@@ -103,7 +45,7 @@ class FakeBinding:
 
     def _view(self, device_type, device_id, dtype, shape, address):
         assert (device_type, str(device_id)) == ("cuda", self.runtime.options["device_id"])
-        block = self.runtime.gpu.driver.memory[address]
+        block = self.runtime.gpu.memory[address]
         self.rows = shape[0]
         return block.view(dtype)[: np.prod(shape)].reshape(shape)
 
@@ -165,17 +107,25 @@ class FakeGpu:
     """Tests inject faults by setting `on_open`, `on_build` and `on_run`."""
 
     def __init__(self, patch):
-        self.driver, self.tensorrt_version = FakeDriver(), 101601
+        self.cards = [driver.Card(0, "Fake RTX", (8, 6)), driver.Card(1, "Other RTX", (8, 9))]
+        self.cuda_version, self.tensorrt_version, self.memory = (13, 0), 101601, {}
+        self.seconds = lambda size: 0.001  # that a batch measures. The CPU does 100 a second.
         self.builds, self.rows_run = [], []
         self.on_open = self.on_build = self.on_run = lambda *arguments: None
-        patch.setattr(driver, "_library", lambda: self.driver)
+        patch.setattr(driver, "all_cards", lambda: self.cards)
+        patch.setattr(driver, "cuda_version", lambda: self.cuda_version)
+        patch.setattr(driver, "Stream", lambda card: FakeStream(self.memory))
+        patch.setattr(speeds, "batch_seconds", self._batch_seconds)
         patch.setattr(libraries, "cuda_major", lambda: 13)
         patch.setattr(libraries, "load_libraries", lambda provider, cuda: None)
         patch.setattr(libraries, "tensorrt_version", lambda: self.tensorrt_version)
         patch.setattr(onnxruntime, "InferenceSession", self._open)
 
+    def _batch_seconds(self, session, size, duration):
+        return self.seconds(size) if isinstance(session, CardSession) else size / 100
+
     def _open(self, source, options, providers, enable_fallback):
         assert enable_fallback is False
-        if providers[0][0] == "CPUExecutionProvider":
+        if providers is None or providers[0][0] == "CPUExecutionProvider":
             return RealSession(source, options, providers)
         return FakeRuntime(self, source, options, providers)

@@ -72,8 +72,8 @@ def test_the_engine_plays_a_game(networks, provider):
 
 @each_provider
 def test_the_benchmark_runs_and_is_shown(networks, provider, capsys):
-    arguments = ["benchmarks.nn.inference", networks / "maia-1900.pb.gz", "--provider", provider]
+    arguments = ["benchmarks.gpu", networks / "maia-1900.pb.gz", "--provider", provider]
     line = subprocess.check_output([sys.executable, "-m", *arguments], cwd=ROOT, text=True)
-    assert line.startswith(provider) and "nodes/s" in line
+    assert f"{provider} in " in line and "nodes a second" in line
     with capsys.disabled():
         print(f"\n{line}")

@@ -314,7 +314,7 @@ def test_a_failure_is_noted_and_survived(tmp_path, reference, monkeypatch):
     def broken(session):
         raise ModelError("for good")
 
-    monkeypatch.setattr(CpuSession, "warm_up", broken)
+    monkeypatch.setattr(CpuSession, "run", broken)
     with pytest.raises(ModelError, match="for good"):
         play(tmp_path, 12)
     assert (status_of(tmp_path)["state"], status_of(tmp_path)["games"]) == ("failed", 10)

@@ -11,9 +11,9 @@ from batchmate import Evaluator
 from batchmate.common.errors import ModelError
 from batchmate.nn.families.lc0.random_network import random_weights_file
 from batchmate.nn.network import load_network
-from batchmate.nn.providers.gpu import discard_prepared
-from batchmate.nn.providers.nvidia import libraries, tensorrt
-from batchmate.nn.settings import Settings
+from batchmate.nn.providers.nvidia import engine_cache, libraries
+from batchmate.nn.providers.start_up import discard_prepared
+from batchmate.nn.settings import ProviderRequest
 from tests.conftest import ROOT
 
 # It says "building" in the middle of a build, and goes on once it is sent a line.
@@ -62,8 +62,11 @@ def test_the_profile_covers_every_padded_size(gpu, net):
     seen = []
     gpu.on_open = lambda runtime: seen.append(runtime.options)
     prepare(net, batch_size=16)
-    assert {options["trt_profile_min_shapes"] for options in seen} == {"/input/planes:1x112x8x8"}
-    assert {options["trt_profile_max_shapes"] for options in seen} == {"/input/planes:16x112x8x8"}
+    for bound, shapes in (
+        ("min", "bitboards:1x896,values:1x4"),
+        ("max", "bitboards:16x896,values:16x4"),
+    ):
+        assert {options[f"trt_profile_{bound}_shapes"] for options in seen} == {shapes}
 
 
 def test_a_killed_build_leaves_nothing_that_is_trusted(gpu, net, empty_cache):
@@ -100,7 +103,7 @@ def test_a_damaged_engine_is_passed_over_and_can_be_rebuilt(gpu, net, empty_cach
     assert prepare(net, provider="auto").provider == "cuda"
     with pytest.raises(ModelError, match="could not deserialize"):
         prepare(net, precision="fp16")
-    discard_prepared(load_network(net), Settings())
+    discard_prepared(load_network(net), ProviderRequest("tensorrt"))
     assert prepare(net).precision == "fp16"
 
 
@@ -127,8 +130,9 @@ def test_a_folder_that_lost_a_file_is_never_built_in(gpu, net, empty_cache, patt
     with pytest.raises(ModelError, match="engine has been deleted"):
         running.sessions(1)
     notices = []
-    assert prepare(net, provider="auto", report=notices.append).provider == "cuda"
-    assert "no engine yet" in notices[0] and len(gpu.builds) == 1
+    auto = prepare(net, provider="auto")
+    assert auto.provider == "cuda"
+    assert "no engine yet" in auto.describe()[-1] and len(gpu.builds) == 1
     assert prepare(net, report=notices.append).precision == "fp16"
     assert notices[-1].startswith("building") and gpu.builds == [[], []]
 
@@ -174,7 +178,9 @@ def test_windows_gets_a_path_in_ascii(gpu, net, tmp_path, monkeypatch):
 
     monkeypatch.setenv("BATCHMATE_CACHE", str(home))
     monkeypatch.setattr(libraries, "WINDOWS", True)
-    monkeypatch.setattr(tensorrt, "_kernel32", lambda: SimpleNamespace(GetShortPathNameW=shorten))
+    monkeypatch.setattr(
+        engine_cache, "_kernel32", lambda: SimpleNamespace(GetShortPathNameW=shorten)
+    )
     gpu.on_open = lambda runtime: seen.update(runtime.options.values())
     short_name = home.name  # as on a volume that keeps no short names
     with pytest.raises(ModelError, match="set BATCHMATE_CACHE"):

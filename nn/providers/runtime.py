@@ -1,4 +1,4 @@
-"""What every provider offers, and the one place where ONNX Runtime's sessions are made."""
+"""What every provider gives, and the one place where ONNX Runtime's sessions are made."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import onnxruntime
 from batchmate.common.errors import ModelError
 from batchmate.nn import cache
 from batchmate.nn.network import Network
-from batchmate.nn.session import Session
+from batchmate.nn.session import SessionThread
 
 Report: TypeAlias = Callable[[str], None]
 Runtime: TypeAlias = Any  # an `onnxruntime.InferenceSession`
@@ -18,16 +18,26 @@ ProviderList: TypeAlias = Sequence[tuple[str, Mapping[str, str]]]
 
 
 class Mode(NamedTuple):
+    """One way to run a network."""
+
     provider: str
     precision: str
-    details: tuple[str, ...] = ()
+    batch_size: int  # 0 until it is chosen
+    graphs: bool = False  # CUDA's
+
+    def __str__(self) -> str:
+        size = f" at a batch size of {self.batch_size}" if self.batch_size else ""
+        return f"{self.provider} in {self.precision}{' with CUDA graphs' * self.graphs}{size}"
 
 
 @dataclass(frozen=True)
 class Backend:
-    modes: list[Mode]  # the one chosen at start-up, then each that a session has stepped down to
-    batch_size: int
-    sessions: Callable[[int], list[Session]]  # given the number of CPU threads
+    """A network that runs."""
+
+    mode: Mode
+    sessions: Callable[[int], list[SessionThread]]  # given the number of CPU threads
+    details: tuple[str, ...] = ()
+    is_provisional: bool = False  # whether a measurement that it lacked might have changed `mode`
 
 
 def session_options() -> Any:
@@ -38,9 +48,13 @@ def session_options() -> Any:
 
 
 def open_runtime(source: Path | bytes, providers: ProviderList, options: Any) -> Runtime:
-    """Run on the first of `providers` or fail. Left alone, ONNX Runtime falls back to the CPU."""
+    """Run on the first of `providers` or fail. Left alone, ONNX Runtime falls back to the CPU.
+
+    A plugin's provider is in `options` already, and is listed here only to be checked.
+    """
+    listed = None if options.has_providers() else providers
     try:
-        runtime = onnxruntime.InferenceSession(source, options, providers, enable_fallback=False)
+        runtime = onnxruntime.InferenceSession(source, options, listed, enable_fallback=False)
     except Exception as error:  # Its exceptions have no closer base class.
         raise ModelError(str(error)) from None
     wanted = providers[0][0]

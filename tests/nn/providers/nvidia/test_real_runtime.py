@@ -4,7 +4,9 @@ import _ctypes
 import json
 import mmap
 import os
+import re
 import shutil
+import struct
 import sys
 import tomllib
 from pathlib import Path
@@ -17,7 +19,9 @@ from batchmate.common.errors import ModelError
 from batchmate.nn.network import load_network
 from batchmate.nn.providers.nvidia import cuda, driver, libraries, requirements
 from batchmate.nn.providers.nvidia.driver import Card
-from batchmate.nn.providers.nvidia.tensorrt import Engines
+from batchmate.nn.providers.nvidia.tensorrt import TensorRt
+from batchmate.nn.providers.runtime import Mode, open_runtime, session_options
+from batchmate.nn.settings import ProviderRequest
 from tests.conftest import ROOT
 
 CARD = Card(0, "Any", (8, 6))
@@ -33,11 +37,11 @@ def no_card():
     pytest.skip("this machine has a card")
 
 
-def test_auto_says_why_it_got_the_cpu(no_card, net, capfd):
+def test_auto_says_why_it_got_the_cpu_only_when_asked(no_card, net, capfd):
     notices = []
-    assert Evaluator(net, report=notices.append).provider == "cpu"
-    (notice,) = notices
-    assert notice.startswith("tensorrt and cuda cannot be used: ") and "NVIDIA" in notice
+    evaluator = Evaluator(net, report=notices.append)
+    assert (evaluator.provider, notices) == ("cpu", [])
+    assert re.search("tensorrt and cuda not used: .*NVIDIA", "\n".join(evaluator.describe()))
     assert capfd.readouterr() == ("", "")
 
 
@@ -48,22 +52,42 @@ def test_a_named_provider_never_falls_back(no_card, net, provider):
 
 
 @gpu_wheel
-def test_the_runtimes_own_fall_back_is_caught(no_card, net, tmp_path, capfd):
-    network = load_network(net)
-    with pytest.raises(ModelError):
-        cuda.open_runtime(network, CARD, "fp32", True, 4)
-    with pytest.raises(ModelError):
-        Engines(network, CARD, "fp16").open_runtime(tmp_path, 4, graphs=True)
+def test_the_runtimes_own_fall_back_is_caught(no_card, net, capfd):
+    source = load_network(net).source
+    for name in ("CUDAExecutionProvider", "TensorrtExecutionProvider"):
+        with pytest.raises(ModelError):
+            open_runtime(source, [(name, {})], session_options())
     assert capfd.readouterr().out == ""
 
 
 @gpu_wheel
+def test_the_table_of_kernels_is_that_of_the_wheel():
+    """A fat binary's header is followed by entries: a kind, two lengths and an architecture."""
+    (library,) = Path(onnxruntime.__file__).parent.glob("capi/*_providers_cuda.*")
+    found = {1: set(), 2: set()}  # PTX, and machine code
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as code:
+        end = 0
+        while (start := code.find(b"\x50\xed\x55\xba\x01\x00\x10\x00", end)) >= 0:
+            place, end = start + 16, start + 16 + struct.unpack_from("<Q", code, start + 8)[0]
+            while place < end:
+                kind, header, length, architecture = struct.unpack_from("<H2xIQ12xI", code, place)
+                found[kind].add(architecture)
+                place += header + length
+    wheels = [w for w in requirements.WHEELS if onnxruntime.__version__.startswith(w.release)]
+    if not wheels:
+        pytest.skip("the table does not list this release")
+    assert found[2] == set(wheels[0].kernels[sys.platform])
+    assert min(found[1], default=None) == wheels[0].ptx.get(sys.platform)
+
+
+@gpu_wheel
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
-def test_option_names_are_those_compiled_into_the_provider(net, tmp_path, provider):
+def test_option_names_are_those_compiled_into_the_provider(gpu, net, tmp_path, provider):
     if provider == "cuda":
         names = [*cuda.provider_options(CARD, graphs=True), "kSameAsRequested"]
     else:
-        names = Engines(load_network(net), CARD, "fp16").provider_options(tmp_path, 4, graphs=True)
+        tensorrt = TensorRt(load_network(net), ProviderRequest())
+        names = tensorrt.provider_options(CARD, Mode("tensorrt", "fp16", 4, graphs=True), tmp_path)
     (library,) = Path(onnxruntime.__file__).parent.glob(f"capi/*_providers_{provider}.*")
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as code:
         assert [name for name in names if code.find(name.encode() + b"\0") < 0] == []
@@ -112,10 +136,10 @@ def test_the_install_commands_are_the_extras(monkeypatch):
 
 
 def test_doctor(no_card, cli):
-    report = json.loads(cli("doctor", "--json", check=True).stdout)
+    report = json.loads(cli("doctor", "--json", "--batch-size", 4, check=True).stdout)
     works = {name: finding["works"] for name, finding in report["providers"].items()}
-    assert works == {"tensorrt": False, "cuda": False, "cpu": True}
+    assert works == {"tensorrt": False, "cuda": False, "webgpu": works["webgpu"], "cpu": True}
     assert min(report["providers"]["cpu"]["positions_per_second"].values()) > 0
     assert report["versions"]["ONNX Runtime"] == onnxruntime.__version__
     if sys.platform != "darwin":
-        assert "tensorrt-cu" in report["providers"]["tensorrt"]["install"]
+        assert "tensorrt" in report["providers"]["tensorrt"]["install"]

@@ -1,25 +1,33 @@
-"""All that the GPU providers do around ONNX Runtime, on a fake card."""
+"""Choosing a provider and stepping down, on cards that the CPU acts out."""
 
-import gc
+import contextlib
 import json
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import chess
 import chess.engine
 import numpy as np
+import onnxruntime
 import pytest
 
 from batchmate import Engine, Evaluator
 from batchmate.board.game import Game
 from batchmate.cli.model import prepare
 from batchmate.common.errors import ModelError
+from batchmate.data.scoring.sessions import SessionScorer
+from batchmate.engine.bench import POSITIONS
 from batchmate.nn.doctor import diagnose
 from batchmate.nn.evaluate_games import ask
 from batchmate.nn.network import load_network
-from batchmate.nn.providers import gpu_session, self_check
-from batchmate.nn.providers.gpu_session import CaptureGate
-from batchmate.nn.providers.nvidia import cuda, driver, libraries
+from batchmate.nn.providers import self_check, speeds
+from batchmate.nn.providers.gpu import UnavailableError
+from batchmate.nn.providers.nvidia import libraries, requirements
+from batchmate.nn.providers.nvidia import session as card_session
+from batchmate.nn.providers.nvidia.driver import Card
+from batchmate.nn.providers.nvidia.session import CaptureGate
+from batchmate.nn.settings import ProviderRequest
 from tests.nn.families.crazyara_models import write_model
 from tests.nn.families.reference import assert_matches, cases
 from tests.nn.providers.fake_gpu import OUT_OF_MEMORY, FakeRuntime
@@ -39,13 +47,12 @@ def test_answers_match_lc0_through_device_buffers(gpu, tiny, provider):
 
 def test_batches_are_padded_to_a_few_sizes_in_the_same_buffers(gpu, net):
     session = Evaluator(net, provider="cuda", batch_size=64).sessions(1)[0]
-    session.warm_up()
     gpu.rows_run.clear()
-    allocations = gpu.driver.allocations
+    allocations = len(gpu.memory)
     values = [ask(session, [Game()] * count)[-1].q for count in (1, 4, 5, 16, 17, 64, 2)]
     assert gpu.rows_run == [4, 4, 16, 16, 64, 64, 4]
     assert values == pytest.approx([values[0]] * 7, abs=1e-3)
-    assert gpu.driver.allocations == allocations
+    assert len(gpu.memory) == allocations
 
 
 def test_a_fixed_batch_file_runs_at_its_one_size(gpu, tmp_path):
@@ -66,18 +73,25 @@ def test_each_card_has_two_batches_in_flight(gpu, net):
         Evaluator(net, provider="cuda", devices=[2])
 
 
-def test_closing_frees_the_card(gpu, net):
-    with Evaluator(net, provider="cuda", batch_size=4) as evaluator:
-        evaluator.evaluate(chess.Board())
-        assert gpu.driver.memory
-    gc.collect()
-    assert not (gpu.driver.memory or gpu.driver.pinned or gpu.driver.queues)
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+def test_the_built_in_network_gives_the_cpus_answers(gpu, provider):
+    boards = [chess.Board(fen) for fen in POSITIONS]
+    with Evaluator(provider=provider, batch_size=4) as card, Evaluator(provider="cpu") as cpu:
+        assert (card.provider, card.precision) == (provider, "fp32")
+        for actual, expected in zip(card.evaluate(boards), cpu.evaluate(boards), strict=True):
+            assert actual.wdl == pytest.approx(expected.wdl, abs=1e-3)
+            assert actual.policy == pytest.approx(expected.policy, abs=1e-3)
 
 
 def test_auto_plays_on_cuda_until_an_engine_is_prepared(gpu, net):
     evaluator, notices = open_with_notices(net)
-    assert (evaluator.provider, evaluator.precision, gpu.builds) == ("cuda", "fp16", [])
-    assert f'no engine yet; to build one: batchmate model prepare "{net}"' in notices[0]
+    assert (evaluator.provider, evaluator.precision, gpu.builds, notices) == (
+        "cuda",
+        "fp16",
+        [],
+        [],
+    )
+    assert f'to build one: batchmate model prepare "{net}"' in evaluator.describe()[-1]
     Evaluator(net, provider="tensorrt", batch_size=16)
     evaluator, notices = open_with_notices(net, batch_size=0)
     assert (evaluator.provider, evaluator.batch_size, notices) == ("tensorrt", 16, [])
@@ -168,7 +182,8 @@ def test_the_batch_shrinks_when_memory_runs_out(gpu, net, words):
     gpu.on_run = limit
     evaluator, notices = open_with_notices(net, provider="cuda", batch_size=32)
     assert (evaluator.batch_size, evaluator.precision) == (8, "fp16")
-    assert notices[-1] == "out of GPU memory, so trying a batch size of 8"
+    assert notices[-1].startswith("out of GPU memory (")
+    assert "so trying cuda in fp16 with CUDA graphs at a batch size of 8," in notices[-1]
 
 
 def test_an_error_in_mid_run_is_one_line_and_the_session_recovers(gpu, net):
@@ -176,7 +191,6 @@ def test_an_error_in_mid_run_is_one_line_and_the_session_recovers(gpu, net):
         raise RuntimeError("CUDA failure 719:\n unspecified launch failure")
 
     session = Evaluator(net, provider="cuda", batch_size=4).sessions(1)[0]
-    session.warm_up()
     before, working, gpu.on_run = ask(session, [Game()])[0].q, gpu.on_run, fail
     with pytest.raises(ModelError, match=r"random\.pb: CUDA failure 719: unspecified"):
         ask(session, [Game()])
@@ -189,7 +203,7 @@ def test_a_later_session_proves_itself_too(gpu, net):
     evaluator.sessions(1)
     gpu.on_run = make_wrong
     with pytest.raises(ModelError, match="differs from the CPU's"):
-        evaluator.sessions(1)[0].warm_up()
+        evaluator.sessions(1)
 
 
 def test_the_cpus_answers_are_remembered(gpu, net, monkeypatch):
@@ -205,52 +219,116 @@ def test_the_cpus_answers_are_remembered(gpu, net, monkeypatch):
         (lambda size: 0.015 + size / 8_000, 32),  # still gaining, but too slow to stop
     ],
 )
-def test_the_batch_size_is_measured_once(gpu, net, monkeypatch, seconds, expected):
-    monkeypatch.setattr(cuda, "batch_seconds", lambda session, size, duration: seconds(size))
-    assert Evaluator(net, provider="cuda").batch_size == expected
-    monkeypatch.setattr(cuda, "batch_seconds", lambda *arguments: pytest.fail("measured again"))
-    assert Evaluator(net, provider="cuda").batch_size == expected
+def test_the_batch_size_is_measured_once(gpu, net, seconds, expected):
+    gpu.seconds = seconds
+    assert open_for(net, provider="cuda").batch_size == expected
+    gpu.seconds = lambda size: pytest.fail("measured again")
+    assert open_for(net, provider="cuda").batch_size == expected
 
 
-def full_from(monkeypatch, best):
-    monkeypatch.setattr(cuda, "batch_seconds", lambda _, size, __: max(1, size / best) / 1000)
+def open_for(model, job="play", **request):
+    return Evaluator.for_job(load_network(model), ProviderRequest(job=job, **request), None)
 
 
-def test_a_size_measured_on_a_full_card_is_not_remembered(gpu, net, monkeypatch):
+def full_from(best):
+    return lambda size: max(1, size / best) / 1000
+
+
+def test_bulk_work_takes_batches_that_would_be_too_slow_for_play(gpu, net):
+    gpu.seconds = lambda size: 0.015 + size / 8_000
+    assert [open_for(net, job).batch_size for job in ("play", "bulk")] == [32, 1024]
+
+
+def test_auto_leaves_the_cpu_only_for_what_measures_faster_for_the_job(gpu, net):
+    gpu.seconds = lambda size: size / 130
+    assert open_for(net, "bulk", batch_size=4).provider == "cuda"
+    gpu.on_open = lambda runtime: pytest.fail("a slower card is not even opened again")
+    assert open_for(net, "play", batch_size=4).provider == "cpu"
+    evaluator = open_for(net, "bulk", batch_size=4, cores=2)
+    assert evaluator.provider == "cpu" and not evaluator.is_provisional
+    reason = "cuda not used: it measured 130 positions a second, against the CPU's 200"
+    assert reason in evaluator.describe()
+
+
+def test_nothing_is_measured_while_a_clock_runs(gpu, net):
+    gpu.seconds = lambda size: pytest.fail("measured")
+    hurried = open_for(net, may_measure=False)
+    assert (hurried.provider, hurried.is_provisional) == ("cpu", True)
+    named = open_for(net, provider="cuda", may_measure=False)
+    assert (named.provider, named.batch_size, named.is_provisional) == ("cuda", 32, True)
+    gpu.seconds = full_from(64)
+    open_for(net)
+    later = open_for(net, may_measure=False)
+    assert (later.provider, later.batch_size, later.is_provisional) == ("cuda", 64, False)
+
+
+def test_a_size_that_found_no_room_is_measured_another_time(gpu, net):
     def limit(runtime, binding):
         if binding.rows > 16:
             raise RuntimeError(OUT_OF_MEMORY)
 
-    full_from(monkeypatch, 32)
+    gpu.seconds = full_from(32)
     free, gpu.on_run = gpu.on_run, limit
     assert Evaluator(net, provider="cuda").batch_size == 16
     gpu.on_run = free
     assert Evaluator(net, provider="cuda").batch_size == 32
 
 
-def test_a_measurement_keeps_others_off_the_card(gpu, net, monkeypatch):
-    def measure_meanwhile(session, size, duration):
-        full_from(monkeypatch, 16)
-        sizes.append(cuda.best_batch_size(network, card, "fp32", True))
-        full_from(monkeypatch, 32)
+def test_what_is_measured_beside_another_measurement_is_not_remembered(gpu, net, monkeypatch):
+    def measure_meanwhile(size):
+        gpu.seconds = full_from(16)
+        sizes.append(Evaluator(net, provider="cuda", precision="fp32").batch_size)
+        gpu.seconds = full_from(32)
         return 0.001
 
-    network, card, sizes = load_network(net), driver.all_cards()[0], []
-    monkeypatch.setattr(cuda, "TURN_SECONDS", 0.01)
-    monkeypatch.setattr(cuda, "batch_seconds", measure_meanwhile)
-    sizes.append(cuda.best_batch_size(network, card, "fp16", True))
-    # The one that gave up waiting for its turn was not remembered.
-    sizes.append(cuda.best_batch_size(network, card, "fp32", True))
+    sizes, gpu.seconds = [], measure_meanwhile
+    monkeypatch.setattr(speeds, "TURN_SECONDS", 0.01)
+    sizes.append(Evaluator(net, provider="cuda", precision="fp16").batch_size)
+    sizes.append(Evaluator(net, provider="cuda", precision="fp32").batch_size)
     assert sizes == [16, 32, 32]
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
-def test_rebuild_measures_again(gpu, net, monkeypatch, capsys, provider):
-    full_from(monkeypatch, 16)
+def test_rebuild_measures_again(gpu, net, capsys, provider):
+    gpu.seconds = full_from(16)
     assert Evaluator(net, provider=provider).batch_size == 16
-    full_from(monkeypatch, 32)
+    gpu.seconds = full_from(32)
     prepare(net, provider=provider, rebuild=True, as_json=True)
     assert json.loads(capsys.readouterr().out)["batch_size"] == 32
+
+
+def test_a_mode_is_tried_on_the_threads_that_serve_it(gpu, net):
+    threads = []
+    gpu.on_run = lambda runtime, binding: threads.append(threading.current_thread())
+    with Evaluator(net, provider="cuda", batch_size=4) as evaluator:
+        proven, threads[:] = set(threads), []
+        for session in evaluator.sessions(1):
+            ask(session, [Game()])
+    assert set(threads) == proven and len(proven - {threading.main_thread()}) == 2
+
+
+def test_only_auto_goes_from_tensorrt_to_cuda_and_the_scores_say_so(gpu, net, tmp_path):
+    def fail(runtime, binding):
+        if runtime.provider == "tensorrt":
+            raise RuntimeError(OUT_OF_MEMORY)
+
+    Evaluator(net, provider="tensorrt", batch_size=4).close()
+    gpu.on_run = fail
+    auto, notices = open_with_notices(net, batch_size=4)
+    assert (auto.provider, auto.precision, len(gpu.builds)) == ("cuda", "fp16", 1)
+    assert notices[-1].startswith("tensorrt cannot be used: out of GPU memory")
+    with contextlib.closing(SessionScorer(auto, 1)) as scorer:
+        assert scorer.identity.provider == "cuda"
+    with pytest.raises(ModelError, match="Failed to allocate memory"):
+        Evaluator(net, provider="tensorrt", batch_size=4)
+
+
+def test_a_stalled_card_is_not_waited_for_in_every_mode(gpu, net, monkeypatch):
+    notices = []
+    monkeypatch.setattr(card_session, "STALL_SECONDS", 0.01)
+    with card_session.GATE.shared(), pytest.raises(ModelError, match="has not come back"):
+        Evaluator(net, provider="cuda", batch_size=4, report=notices.append)
+    assert notices == []
 
 
 def test_int8_keeps_to_the_cpu(gpu, net):
@@ -258,31 +336,45 @@ def test_int8_keeps_to_the_cpu(gpu, net):
         Evaluator(net, provider="cuda", precision="int8")
 
 
+CUDA_12 = 'pip install "onnxruntime-gpu[cuda,cudnn]==1.26.0" "cuda-bindings>=12.9.4,<13"'
+WEBGPU = 'pip install ".[webgpu]", and use that provider'
+
+
 @pytest.mark.parametrize(
-    ("capability", "version", "packages"),
+    ("system", "capability", "driver_cuda", "lack", "command"),
     [
-        ((6, 1), 13000, '"onnxruntime-gpu[cuda,cudnn]==1.26.0" "nvidia-cudnn-cu12<9.11"'),
-        ((8, 6), 12040, '"onnxruntime-gpu[cuda,cudnn]==1.26.0"'),
+        ("linux", (6, 1), 13, "too old for CUDA 13", f'{CUDA_12} "nvidia-cudnn-cu12<9.11"'),
+        ("linux", (8, 6), 12, "too old for CUDA 13", CUDA_12),
+        ("linux", (10, 0), 13, "has no kernels for the Card", CUDA_12),  # B200
+        ("win32", (9, 0), 13, "has no kernels for the Card", CUDA_12),  # H100
+        ("linux", (5, 2), 12, "too old for CUDA 13", WEBGPU),  # GTX 980
+        ("win32", (7, 0), 12, "too old for CUDA 13", WEBGPU),  # Titan V
+        ("win32", (8, 0), 12, "too old for CUDA 13", WEBGPU),  # A100
     ],
 )
-def test_old_cards_and_drivers_are_sent_to_cuda_12(gpu, net, capability, version, packages):
-    gpu.driver.cards, gpu.driver.version = [("Old", capability)], version
-    finding = diagnose(net, "auto", 4, print).providers["cuda"]
-    assert (finding.works, finding.install) == (False, f"pip install {packages}")
-    assert "too old for CUDA 13" in finding.error
+def test_a_card_is_sent_to_a_wheel_that_has_its_kernels(
+    gpu, monkeypatch, system, capability, driver_cuda, lack, command
+):
+    gpu.cards, gpu.cuda_version = [Card(0, "Card", capability)], (driver_cuda, 0)
+    monkeypatch.setattr(onnxruntime, "__version__", "1.32.0")
+    with monkeypatch.context() as patch, pytest.raises(UnavailableError, match=lack) as caught:
+        patch.setattr(sys, "platform", system)
+        requirements.ready_cards("cuda", ())
+    assert caught.value.command == command
 
 
 def test_pascal_runs_in_fp32(gpu, net, monkeypatch):
-    gpu.driver.cards = [("GTX 1080", (6, 1))]
+    gpu.cards = [Card(0, "GTX 1080", (6, 1))]
     monkeypatch.setattr(libraries, "cuda_major", lambda: 12)
-    evaluator, notices = open_with_notices(net)
+    monkeypatch.setattr(onnxruntime, "__version__", "1.26.0")
+    evaluator = Evaluator(net, batch_size=16)
     assert (evaluator.provider, evaluator.precision) == ("cuda", "fp32")
-    assert "RTX 20" in notices[0]
+    assert "RTX 20" in evaluator.describe()[-1]
 
 
 def test_doctor_times_each_working_provider(gpu, net):
     diagnosis = diagnose(net, "auto", 16, print)
-    assert all(finding.works for finding in diagnosis.providers.values())
+    assert all(diagnosis.providers[name].works for name in ("tensorrt", "cuda", "cpu"))
     assert list(diagnosis.providers["tensorrt"].positions_per_second) == [4, 16]
     assert diagnosis.cards[0] == "0: Fake RTX, compute capability 8.6"
 
@@ -304,7 +396,7 @@ def test_a_capture_waits_for_runs_and_keeps_them_out():
 
 
 def test_a_stalled_batch_does_not_hang_the_next_warm_up(monkeypatch):
-    monkeypatch.setattr(gpu_session, "STALL_SECONDS", 0.01)
+    monkeypatch.setattr(card_session, "STALL_SECONDS", 0.01)
     gate = CaptureGate()
     with gate.shared(), pytest.raises(ModelError, match="has not come back"), gate.alone():
         pytest.fail("it captured beside a running batch")
