@@ -24,7 +24,7 @@ from batchmate.cli.shared import (
 from batchmate.cli.train import require_extra, settle_units, start_of
 from batchmate.training.improve.settings import GenerationSettings, LoopOptions
 from batchmate.training.selfplay.settings import Hardware, Play
-from batchmate.training.trainer.settings import BUILT_IN
+from batchmate.training.trainer.settings import BUILT_IN, FINE_TUNING_RATE
 
 app = typer.Typer()
 
@@ -68,8 +68,12 @@ def improve(
         int, Option(help="Positions a step.")
     ] = GenerationSettings.train_batch_size,
     learning_rate: Annotated[
-        float, Option(help="At its peak in each generation.")
-    ] = GenerationSettings.learning_rate,
+        float | None,
+        Option(
+            help=f"At its peak in each generation: {GenerationSettings.learning_rate}, "
+            f"or with --init {FINE_TUNING_RATE}."
+        ),
+    ] = None,
     weight_decay: Annotated[float, Option(help="AdamW's.")] = GenerationSettings.weight_decay,
     policy_weight: Annotated[
         float, Option(help="The policy loss's weight; the value's is 1.")
@@ -112,10 +116,14 @@ def improve(
     as_json: Json = False,
 ) -> None:
     """Improve a network by self-play, training and matches. The same command goes on."""
-    from batchmate.common.job import job_seed
+    from batchmate.common.job import job_seed, recorded_settings
 
     options = games_flags.options_of(context)
     options["seed"] = job_seed(output, seed)
+    if learning_rate is None:
+        begun = {} if force else recorded_settings(output)
+        fine = begun.get("learning_rate", FINE_TUNING_RATE)
+        options["learning_rate"] = fine if init else GenerationSettings.learning_rate
     settings, play = GenerationSettings.take_from(options), Play.take_from(options)
     hardware, loop_options = Hardware.take_from(options), LoopOptions.take_from(options)
     require_extra()

@@ -33,6 +33,7 @@ from batchmate.training.selfplay.shards import OUT_OF_TIME
 from batchmate.training.trainer import loop as trainer
 from batchmate.training.trainer.history import LOG, MODEL
 from batchmate.training.trainer.inputs import TrainingInputs
+from batchmate.training.trainer.job import CHECKPOINT
 from batchmate.training.trainer.learner import choose_device
 from batchmate.training.trainer.settings import (
     NetworkSettings,
@@ -84,23 +85,20 @@ def improve(
     for each in as_data_sets(inputs.data) if inputs.data else ():
         if each.would_include(output):
             raise OptionError(f"{output} is inside the data set {each.name}; choose another output")
-    sets = [each.describe() for each in inputs.data]
+    described = {"data": [each.describe() for each in inputs.data], "random_start": not inputs.init}
     with (
         connected(hardware.cluster),
         folder_job(
             "improve",
             output,
-            settings=asdict(play)
-            | asdict(settings)
-            | {"data": sets, "random_start": not inputs.init},
+            settings=asdict(play) | asdict(settings) | described,
             inputs=inputs.files(),
             products=("generation-[0-9]*", MODEL, LOG, PLOT),
             force=options.force,
         ) as job,
     ):
-        return ImprovementLoop(
-            job, inputs, settings, play, hardware, options, deadline, progress
-        ).complete()
+        loop = ImprovementLoop(job, inputs, settings, play, hardware, options, deadline, progress)
+        return loop.complete()
 
 
 @dataclass
@@ -122,10 +120,10 @@ class ImprovementLoop:
             self._write_start()
         self._show()
         try:
+            self._measure_gains()
             while len(self.rows) < self.options.generations:
-                self.rows.append(self._generation(len(self.rows) + 1))
-                record.save_generations(self.job, self.rows)
-                self._show()
+                self._save([*self.rows, self._generation(len(self.rows) + 1)])
+                self._measure_gains()
             state = FINISHED
         except OutOfTimeError:
             state = OUT_OF_TIME
@@ -135,7 +133,7 @@ class ImprovementLoop:
             "generations": len(self.rows),
             "promotions": sum(row.promoted for row in self.rows),
             "best_generation": self._best,
-            "elo": self._elo,
+            "elo": sum(row.gain or 0.0 for row in self.rows),
             "positions": sum(row.positions for row in self.rows),
         }
 
@@ -171,6 +169,19 @@ class ImprovementLoop:
         with atomic_write(self._model(0)) as file:
             file.write(content)
 
+    def _save(self, rows: list[Generation]) -> None:
+        self.rows = rows
+        record.save_generations(self.job, rows)
+        self._show()
+
+    def _measure_gains(self) -> None:
+        """A match that promotes was lucky more often than not, so another one gives the Elo."""
+        for index, row in enumerate(self.rows):
+            if row.promoted and row.gain is None:
+                before = self.rows[index - 1].best_generation if index else 0
+                standing = self._play_match("measuring", row.generation, before)
+                self._save(record.with_gain(self.rows, index, standing.estimate))
+
     def _show(self) -> None:
         """Make all that follows from the record, which a kill may have left undone."""
         folder, done = self.job.folder, len(self.rows)
@@ -178,7 +189,7 @@ class ImprovementLoop:
             file.write(self._model(self._best).read_bytes())
         record.write_log(folder / LOG, self.rows)
         record.plot_elo(folder / PLOT, self.rows)
-        (self._folder(done) / "training" / trainer.CHECKPOINT).unlink(missing_ok=True)
+        (self._folder(done) / "training" / CHECKPOINT).unlink(missing_ok=True)
         if self.options.drop_old_data:
             for number in range(1, self._window(done + 1).start):
                 if (games := self._folder(number) / "games").exists():
@@ -190,14 +201,14 @@ class ImprovementLoop:
     def _generation(self, number: int) -> Generation:
         games = self._play_games(number)
         trained = self._train(number, games["training_positions"])
-        standing = self._play_match(number)
+        standing = self._play_match("match", number, self._best)
         estimate = standing.estimate
         promoted = standing.wins > standing.losses and standing.score >= self.settings.gate
         return Generation(
             number,
             promoted,
             best_generation=number if promoted else self._best,
-            elo=self._elo + estimate.elo * promoted,
+            elo=self._elo,
             candidate_elo=self._elo + estimate.elo,
             elo_error=estimate.error,
             wins=standing.wins,
@@ -249,6 +260,7 @@ class ImprovementLoop:
             policy_weight=settings.policy_weight,
             start_lambda=settings.score_share,
             end_lambda=settings.score_share,
+            holdout=0,  # The match is the judge, so the candidate is the last network.
             validation_size=VALIDATION_SIZE,
             seed=self._seed("training", number),
         )
@@ -272,19 +284,19 @@ class ImprovementLoop:
             window = [DataSet(each.name, each.size / total) for each in window]
         return [*window, *self.inputs.data]
 
-    def _play_match(self, number: int) -> Standing:
+    def _play_match(self, stage: str, number: int, baseline: int) -> Standing:
         match = BaselineMatch(
-            (Model.at(self._model(number)), Model.at(self._model(self._best))),
+            (Model.at(self._model(number)), Model.at(self._model(baseline))),
             pairs=range(self.settings.match_games // 2),
             nodes=self.settings.match_nodes or self.play.nodes,
             max_plies=self.play.max_plies,
             hardware=self.hardware,
-            seed=self._seed("match", number),
+            seed=self._seed(stage, number),
             chess960=self.play.chess960,
             search=self.play.search,
             deadline=self.deadline,
         )
-        return play_baseline_match(match, partial(self.progress, f"generation {number}: match"))
+        return play_baseline_match(match, partial(self.progress, f"generation {number}: {stage}"))
 
     def _check_time(self) -> None:
         if time.time() >= self.deadline:

@@ -7,20 +7,21 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from batchmate.arena.match.statistics import Estimate
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
 from batchmate.common.job import RECORD_NAME, Job
 from batchmate.training.trainer.history import write_table
 
-VERSION = 1
+VERSION = 2  # Version 1 had no `gain`, and summed the matches that promoted.
 
 
 class Generation(NamedTuple):
     generation: int
     promoted: bool
     best_generation: int  # after this one; 0 is the start
-    elo: float  # of that best network, above the start
-    candidate_elo: float
+    elo: float  # of that best network, above the start: the sum of the gains
+    candidate_elo: float  # by the match that judged it, as are the next four
     elo_error: float | None  # of this match alone
     wins: int
     draws: int
@@ -31,6 +32,21 @@ class Generation(NamedTuple):
     duplicate_games: int
     checked_resignations: int
     wrong_resignations: int
+    # A promoted network's Elo above the one before, in games that had no say in its promotion.
+    gain: float | None = None
+    gain_error: float | None = None
+
+
+def with_gain(rows: Sequence[Generation], index: int, gain: Estimate) -> list[Generation]:
+    """The rows, with that one's gain, and the Elo of all that rests on it."""
+    elo = (rows[index - 1].elo if index else 0) + gain.elo
+    shift = elo - rows[index].elo
+    later = [
+        row._replace(elo=row.elo + shift, candidate_elo=row.candidate_elo + shift)
+        for row in rows[index + 1 :]
+    ]
+    measured = rows[index]._replace(elo=elo, gain=gain.elo, gain_error=gain.error)
+    return [*rows[:index], measured, *later]
 
 
 def load_generations(job: Job) -> list[Generation]:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,9 +12,9 @@ from batchmate.cluster import LOCAL
 from batchmate.cluster.pools import connected
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.files import atomic_write
-from batchmate.common.job import folder_job
 from batchmate.training.trainer.history import MODEL, write_table
 from batchmate.training.trainer.inputs import TrainingInputs
+from batchmate.training.trainer.job import TRIALS, training_job
 from batchmate.training.trainer.settings import NetworkSettings, RunOptions
 from batchmate.training.trees.settings import TreeSettings
 
@@ -22,12 +22,14 @@ AnySettings = TypeVar("AnySettings", NetworkSettings, TreeSettings)
 Figures = dict[str, Any]
 Train = Callable[[TrainingInputs, Path, AnySettings, RunOptions], Figures]
 
-TRIALS = "trials"
 TABLE = "grid.csv"
 SCRATCH = ".ray"
 MAX_TRIALS = 10_000
 # These decide what a run is validated against, so their trials could not be compared.
-FIXED = ("kind", "holdout", "validation_size", "unit", "score_scale", "skip_filler")
+FIXED = (
+    *("kind", "holdout", "validation_size", "unit", "score_scale"),
+    *("skip_filler", "skip_captures", "skip_checks", "skip_early_plies"),
+)
 # These change what the validation loss means, and leave the error of the value as it is.
 IN_THE_LOSS = ("policy_weight", "end_lambda", "objective")
 
@@ -45,15 +47,8 @@ def search_grid(
     inputs.check(output, settings.holdout)
     points = points_of(grid)
     trials = [(output / TRIALS / name_of(point), replace(settings, **point)) for point in points]
-    unvaried = {name: value for name, value in asdict(settings).items() if name not in grid}
-    with folder_job(
-        "train --grid",
-        output,
-        settings=unvaried | {"grid": sorted(grid)} | inputs.describe(),
-        inputs=inputs.files(),
-        products=(MODEL, TRIALS, TABLE),
-        force=options.force,
-    ):
+    products = (MODEL, TRIALS, TABLE)
+    with training_job(inputs, output, settings, products, force=options.force, varied=grid):
         with connected(options.cluster or LOCAL):
             from batchmate.cluster.connection import Needs
             from batchmate.training.trainer.ray_tune import run_trials

@@ -34,7 +34,7 @@ def has_stalled(rows: Sequence[Row], patience: int, tolerance: float) -> bool:
 
 
 def write_log(path: Path, rows: Sequence[Row]) -> None:
-    write_table(path, list({name: None for row in rows for name in row}), rows)
+    write_table(path, list({name: None for row in reversed(rows) for name in row}), rows)
 
 
 def write_table(path: Path, names: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +37,16 @@ class TrainingInputs:
             raise OptionError("give --validation-data or --holdout, not both")
         refuse_input(output, [Path(each.name) for each in (*self.training, *self.validation)])
 
+    def can_judge(self, settings: CommonSettings) -> bool:
+        """Whether validation has data of its own. If not, it must not choose among models."""
+        return bool(self.validation or settings.holdout)
+
     def validation_records(self, settings: CommonSettings, losses: Losses | None = None) -> Records:
         """One fixed sample, so that validations compare within a run and between kinds of model."""
         sets, size = self.validation or self.training, settings.validation_size
         reader = open_reader(
             sets,
-            settings,
+            replace(settings, skip_random=0),
             losses,
             batch_size=size,
             buffer_size=max(SHUFFLE_BUFFER // 4, size),
@@ -67,9 +71,20 @@ def open_reader(
     sets: Sequence[DataSet], settings: CommonSettings, losses: Losses | None = None, **rest: Any
 ) -> Reader:
     """Damage is an error, unless there are `losses` to count it in. `rest` goes to `Reader`."""
-    filters = Filters(filler=settings.skip_filler)
+    filters = Filters(
+        filler=settings.skip_filler,
+        captures=settings.skip_captures,
+        checks=settings.skip_checks,
+        early_plies=settings.skip_early_plies,
+        random=settings.skip_random,
+    )
     reader = Reader(
-        sets, filters=filters, holdout=settings.holdout, skip_bad_chunks=bool(losses), **rest
+        sets,
+        filters=filters,
+        holdout=settings.holdout,
+        holdout_version=settings.holdout_version,
+        skip_bad_chunks=bool(losses),
+        **rest,
     )
     reader.losses = losses or reader.losses
     return reader

@@ -5,7 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from torch.utils.tensorboard import SummaryWriter
 
 from batchmate.cluster.pools import connected
 from batchmate.common.errors import JobError, OptionError
-from batchmate.common.job import folder_job
 from batchmate.common.outputs import refuse_input
 from batchmate.data.files.damage import Losses
 from batchmate.nn.network import load_network
@@ -35,6 +34,7 @@ from batchmate.training.trainer import history
 from batchmate.training.trainer.checkpoint import load_checkpoint, save_checkpoint
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
 from batchmate.training.trainer.inputs import TrainingInputs, open_reader
+from batchmate.training.trainer.job import CHECKPOINT, training_job
 from batchmate.training.trainer.learner import Learner, choose_device
 from batchmate.training.trainer.sample_encoder import SampleEncoder
 from batchmate.training.trainer.settings import (
@@ -44,7 +44,6 @@ from batchmate.training.trainer.settings import (
 )
 from batchmate.training.trainer.worker_group import ALONE, WorkerGroup
 
-CHECKPOINT = "checkpoint.pt"
 EVENTS = "tensorboard"
 SCRATCH = ".ray"
 ELO_PLOT = "elo.png"
@@ -76,14 +75,8 @@ def train(
         # Whatever is wrong with the inputs shows before the folder is tied to them.
         here = options if options.cluster is None else replace(options, device="cpu")
         run = TrainingRun(inputs, output, settings, here, metadata)
-        with folder_job(
-            "train",
-            output,
-            settings=asdict(settings) | inputs.describe(),
-            inputs=inputs.files(),
-            products=(MODEL, CHECKPOINT, LOG, EVENTS, LOSS_PLOT, ELO_PLOT),
-            force=options.force,
-        ):
+        products = (MODEL, CHECKPOINT, LOG, EVENTS, LOSS_PLOT, ELO_PLOT)
+        with training_job(inputs, output, settings, products, force=options.force):
             if options.cluster is None:
                 return run.complete(progress)
             return _train_on_ray(inputs, output, settings, options, metadata, progress)
@@ -197,12 +190,17 @@ class TrainingRun:
         if group.leads:
             self._validation = inputs.validation_records(settings, self._losses)
         self._rows: list[history.Row] = []
+        self._best: history.Row = {}
         self._best_weights: Tensors = {}
+        self._keeps_last = not inputs.can_judge(settings)
+        self._start_competes = bool(inputs.init) and not self._keeps_last
 
     def complete(self, progress: Progress) -> dict[str, object]:
         """Returns the figures, to the group's leader."""
         if self._group.gather((self._folder / CHECKPOINT).exists())[0]:
             self._resume()
+        elif self._start_competes and self._group.leads:
+            self._validate({"step": 0})
         with closing(iter(self._reader)) as samples:
             while not self._is_over():
                 rows = self._group.gather(self._train_a_while(samples, progress))
@@ -245,8 +243,8 @@ class TrainingRun:
             "loader_seconds": waited,
         }
 
-    def _record(self, row: history.Row, places: Sequence[object]) -> None:
-        """Validate, and save the run. Whatever comes before the checkpoint is safe to do twice."""
+    def _validate(self, row: history.Row) -> None:
+        """Add the network's figures to the row, and keep its weights if they are the best."""
         records, size = self._validation, self._settings.batch_size
         figures = self._learner.validate(
             self._encode(records[start : start + size]) for start in range(0, len(records), size)
@@ -255,20 +253,29 @@ class TrainingRun:
         if not math.isfinite(row["validation_loss"]):
             raise JobError(f"training diverged by step {row['step']}; lower --learning-rate")
         self._rows.append(row)
-        if history.best_row(self._rows) is row:
-            self._best_weights = self._learner.weights()
+        if self._keeps_last or history.best_row(self._rows) is row:
+            self._best, self._best_weights = row, self._learner.weights()
+
+    def _record(self, row: history.Row, places: Sequence[object]) -> None:
+        """Validate, and save the run. Whatever comes before the checkpoint is safe to do twice."""
+        is_first = not (self._folder / CHECKPOINT).exists()
+        self._validate(row)
+        if is_first or self._best is row:
             self._export(self._best_weights, self._folder / MODEL)
         if self._options.baseline and self._match_is_due():
             row |= self._play_match(self._options.baseline)
             history.plot(self._folder / ELO_PLOT, self._rows, "Elo against the baseline", "elo")
         history.write_log(self._folder / LOG, self._rows)
-        self._write_events(row)
+        for each in self._rows if is_first else [row]:
+            self._write_events(each)
         state = {"reader": places[0], "other_readers": list(places[1:]), "history": self._rows}
-        state |= {"best_weights": self._best_weights, **self._learner.state_dict()}
+        state |= {"best": self._best, "best_weights": self._best_weights}
+        state |= self._learner.state_dict()
         save_checkpoint(self._folder / CHECKPOINT, state)
 
     def _match_is_due(self) -> bool:
-        return len(self._rows) % self._options.match_every == 0 or self._is_over()
+        done = sum(row["step"] > 0 for row in self._rows)
+        return done % self._options.match_every == 0 or self._is_over()
 
     def _play_match(self, baseline: Path) -> history.Row:
         """Every match has the same openings, so that one checkpoint compares with the next."""
@@ -300,6 +307,7 @@ class TrainingRun:
             self._learner.load_state_dict(state)
             self._reader.take_over([state["reader"], *state.get("other_readers", ())])
             self._rows, self._best_weights = state["history"], state["best_weights"]
+            self._best = state.get("best") or history.best_row(self._rows)
         except (KeyError, RuntimeError):
             raise JobError(f"{path} is another run's; delete it to start again") from None
 
@@ -308,10 +316,9 @@ class TrainingRun:
         export(self._exported, path, self._metadata, self._validation[:PROBE_SIZE])
 
     def _figures(self) -> dict[str, object]:
-        best = history.best_row(self._rows)
-        positions = self._learner.step * self._settings.batch_size
+        best, positions = self._best, self._learner.step * self._settings.batch_size
         seconds, cpu_seconds, waited = (
-            max(sum(row[name] for row in self._rows), 1e-6)
+            max(sum(row.get(name, 0) for row in self._rows), 1e-6)
             for name in ("seconds", "cpu_seconds", "loader_seconds")
         )
         names = ("validation_loss", "value_error", "policy_loss", "policy_accuracy", "elo")
@@ -321,6 +328,7 @@ class TrainingRun:
             "best_step": best["step"],
             "stopped_early": self._learner.step < self._settings.steps,
             "positions": positions,
+            "holdout": self._settings.holdout,
             "validation_positions": len(self._validation),
             **{name: best[name] for name in names if name in best},
             "positions_per_second": round(positions / seconds),

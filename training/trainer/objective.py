@@ -29,7 +29,8 @@ def policy_target(sample: Tensors, width: int) -> Tensor:
 
 def value_target(sample: Tensors, blend: float) -> Tensor:
     """`blend` is lambda: the score's share of the target, the rest being the result's."""
-    return torch.lerp((sample["result"] + 1) / 2, sample["expected"], blend)
+    blended = torch.lerp((sample["result"] + 1) / 2, sample["expected"], blend)
+    return torch.where(sample["result"].isnan(), sample["expected"], blended)
 
 
 def measure(
@@ -43,9 +44,10 @@ def measure(
     value_loss = -(target * (ahead + 1e-9).log() + (1 - target) * (behind + 1e-9).log()).mean()
 
     # A drawn game gets the largest draw share that leaves its expected score as it is.
+    # A game with no result says nothing about draws.
     half_draw = (sample["result"] == 0) * torch.minimum(target, 1 - target)
     shares = torch.stack([target - half_draw, 2 * half_draw, 1 - target - half_draw], 1)
-    draw_loss = -(shares * log_wdl).sum(1).mean()
+    draw_loss = -((shares * log_wdl).sum(1) * sample["result"].isfinite()).mean()
 
     policy_loss = functional.cross_entropy(logits, policy_target(sample, logits.shape[1]))
     with torch.no_grad():

@@ -7,6 +7,7 @@ import torch
 
 from batchmate.data.binpack.chunks import USUAL_UNIT
 from batchmate.data.loader.reader import Records, Visits
+from batchmate.data.loader.records import known_results
 from batchmate.data.scores import values_of
 from batchmate.nn.score_curve import LogisticCurve
 from batchmate.training.networks.architecture import Architecture, Tensors
@@ -15,7 +16,10 @@ from batchmate.training.trainer.settings import NetworkSettings
 
 
 class SampleEncoder:
-    """It is the reader's `transform`, so any thread may call it."""
+    """It is the reader's `transform`, so any thread may call it.
+
+    A sample's `result` is NaN where the game was not played out.
+    """
 
     def __init__(self, network: Architecture, settings: NetworkSettings) -> None:
         assert settings.score_scale
@@ -33,7 +37,7 @@ class SampleEncoder:
             "counts": counts,
             "best": best,
             "expected": (1 + values_of(records["score"], units, self._curve)) / 2,
-            "result": records["result"].astype(np.float32),
+            "result": np.where(known_results(records), records["result"], np.float32("nan")),
         }
         if visits is not None and visits.size:
             arrays["policy"] = policy_targets(records, visits, int(counts.max()))

@@ -11,6 +11,7 @@ from batchmate.common.errors import OptionError
 DEFAULT_ARCHITECTURE = "native-256x64"
 SEARCH_PREFIX = "search."  # in a model's metadata
 SHUFFLE_BUFFER = 2_000_000  # positions
+FINE_TUNING_RATE = 0.0002  # At the usual rate, a trained network is lost in twenty steps.
 BUILT_IN = "default"  # where a network file is asked for, this word is the one in the package
 
 
@@ -22,7 +23,12 @@ class CommonSettings:
     end_lambda: float = 1.0
     unit: float | None = None
     skip_filler: bool = True
+    skip_captures: bool = False
+    skip_checks: bool = False
+    skip_early_plies: int = 0
+    skip_random: float = 0.0
     holdout: float = 0.0
+    holdout_version: int = 2  # of the reader's rule for which games those are
     validation_size: int = 50_000
     validate_every: int = 1000
     patience: int = 0
@@ -36,6 +42,10 @@ class CommonSettings:
                 raise OptionError(f"{flag} must be a finite number, got {value}")
             if name in ("score_scale", "learning_rate", "unit") and value == 0:
                 raise OptionError(f"{flag} must be above 0")
+
+    @property
+    def usual_steps(self) -> int:
+        return NetworkSettings.steps
 
 
 @dataclass(frozen=True, kw_only=True)

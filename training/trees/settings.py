@@ -51,8 +51,12 @@ class TreeSettings(CommonSettings):
         return self.kind == "forest"
 
     @property
+    def usual_steps(self) -> int:
+        return 100 if self.is_forest else 300
+
+    @property
     def trees(self) -> int:
-        return self.steps or (100 if self.is_forest else 300)
+        return self.steps or self.usual_steps
 
     @property
     def depth(self) -> int:

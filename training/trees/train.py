@@ -1,11 +1,11 @@
 """A tree model's run, as a job that the same command can always go on with."""
 
+import math
 import secrets
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from batchmate.cluster.pools import open_pool
 from batchmate.common.errors import OptionError
-from batchmate.common.job import RECORD_NAME, folder_job
+from batchmate.common.job import RECORD_NAME
 from batchmate.common.outputs import remove_temporaries
 from batchmate.common.pool import InProcess, Pool
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE
 from batchmate.training.trainer import history
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
 from batchmate.training.trainer.inputs import TrainingInputs
+from batchmate.training.trainer.job import BLOCKS, training_job
 from batchmate.training.trainer.settings import RunOptions
 from batchmate.training.trees import examples, explain
 from batchmate.training.trees.blocks import (
@@ -37,9 +38,8 @@ from batchmate.training.trees.links import link_for, loss_of, q_of
 from batchmate.training.trees.model import SEARCH, TreeModel, export, read_model
 from batchmate.training.trees.settings import TreeSettings
 
-BLOCKS = "trees"
 IMPORTANCE_PLOT = "importance.png"
-SAMPLE_BATCHES = 8  # of training positions, for the training loss and the material count
+SAMPLE_SIZE = 65536  # of training positions, for the training loss and the material count
 PROBE_SIZE = 4096  # positions on which the export is checked
 
 
@@ -56,14 +56,8 @@ def train_trees(
     settings = _complete(settings, init)
     # Whatever is wrong with the inputs shows before the folder is tied to them.
     run = TreeRun(inputs, settings, options, init)
-    with folder_job(
-        "train",
-        output,
-        settings=asdict(settings) | inputs.describe(),
-        inputs=inputs.files(),
-        products=(MODEL, BLOCKS, LOG, LOSS_PLOT, IMPORTANCE_PLOT),
-        force=options.force,
-    ):
+    products = (MODEL, BLOCKS, LOG, LOSS_PLOT, IMPORTANCE_PLOT)
+    with training_job(inputs, output, settings, products, force=options.force):
         folder = output.absolute() / BLOCKS
         folder.mkdir(exist_ok=True)
         remove_temporaries(folder)
@@ -121,8 +115,8 @@ class TreeRun:
         self._settings, self._threads, self._link = settings, options.threads, link_for(settings)
         self._search = {**SEARCH, **(init.search if init else {}), **options.search}
         self._validation = inputs.validation_records(settings)
-        batches = islice(examples.training_records(inputs.training, settings), SAMPLE_BATCHES)
-        sample = examples.joined(list(batches), "train on")
+        trained = examples.training_records(inputs.training, settings)
+        sample = trained[:: math.ceil(len(trained) / SAMPLE_SIZE)]
         # The validation positions come first in these, and then the training sample.
         records, self._split = np.concatenate([self._validation, sample]), len(self._validation)
         self._features, self._targets = examples.encode(records, settings)
@@ -132,26 +126,31 @@ class TreeRun:
         self._kept: tuple[int, history.Row, Floats] | None = None  # parts, figures and values
         self._positions = 0
         self.rows: list[history.Row] = []
+        # More trees do a forest no harm, so its best validation is mere chance.
+        self._keeps_last = settings.is_forest or not inputs.can_judge(settings)
         if init:
-            self._include(
-                init.ensemble, init.trees, init.ensemble.sums(self._features, self._link.width)
-            )
+            sums = init.ensemble.sums(self._features, self._link.width)
+            values = self._include(init.ensemble, init.trees, sums)
+            if not self._keeps_last:
+                self._validate(0, values)
 
     def add(self, block: Block, content: bytes) -> None:
         booster = open_block(content, block.path, self._threads)
         self._positions = int(booster.attr("positions") or 0)
         sums = sums_of(booster, self._features)
         values = self._include(Ensemble.from_xgboost(content), block.size, sums)
+        self._validate(block.start + block.size, values)
+
+    def _validate(self, step: int, values: Floats) -> None:
         held, trained = slice(self._split), slice(self._split, None)
         row = {
-            "step": block.start + block.size,
+            "step": step,
             "training_loss": loss_of(values[trained], self._targets[trained]),
             "validation_loss": loss_of(values[held], self._targets[held]),
             "value_error": self._error(q_of(values)),
         }
         self.rows.append(row)
-        # More trees do a forest no harm, so its best validation is mere chance.
-        if self._settings.is_forest or history.best_row(self.rows) is row:
+        if self._keeps_last or history.best_row(self.rows) is row:
             self._kept = len(self._parts), row, values[held]
 
     def finish(self, folder: Path) -> dict[str, object]:
@@ -182,6 +181,7 @@ class TreeRun:
             "trees": model.trees,
             "nodes": ensemble.nodes,
             "positions": self._positions,
+            "holdout": settings.holdout,
             "validation_positions": self._split,
             "validation_loss": row["validation_loss"],
             "value_error": row["value_error"],

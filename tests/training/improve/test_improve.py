@@ -10,7 +10,6 @@ import pytest
 
 from batchmate.arena.match.standing import Pair, Standing
 from batchmate.board.game import Game
-from batchmate.common.job import Job
 from batchmate.data import DataSet
 from batchmate.data.binpack.chunks import Chunk, Notes
 from batchmate.data.binpack.encoder import Encoder
@@ -25,9 +24,10 @@ from batchmate.training.selfplay.settings import Hardware
 from batchmate.training.trainer import history
 from batchmate.training.trainer import loop as trainer
 from batchmate.training.trainer.inputs import TrainingInputs
-from batchmate.training.trainer.settings import NetworkSettings, RunOptions
+from batchmate.training.trainer.settings import FINE_TUNING_RATE, NetworkSettings, RunOptions
 from tests.commands import RefusedError, run_here
 from tests.conftest import ROOT
+from tests.plots import saved_plots, series_in
 from tests.training.lessons import write_lessons
 
 SMALL = (
@@ -85,11 +85,14 @@ def test_visit_counts_are_the_policy_target(tmp_path, architecture):
 
 
 def test_only_winners_are_promoted_and_the_window_moves(improve, tmp_path, monkeypatch):
-    results, matches, trained = [[2, 1], [1, 1], [2, 2]], [], []
+    # Each promotion is followed by the match that measures it.
+    results, matches, trained = [[2, 1], [1, 1], [1, 1], [2, 2], [2, 1]], [], []
+    seeds = set()
     real_train = trainer.train
 
     def match(asked, progress):
         matches.append([model.path for model in asked.models])
+        seeds.add(asked.seed)
         standing = Standing()
         standing.add(Pair(0, results.pop(0), [], ""))
         return standing
@@ -110,8 +113,10 @@ def test_only_winners_are_promoted_and_the_window_moves(improve, tmp_path, monke
     figures = improve(f"{flags} --generations 3 --drop-old-data")
     assert (run / "model.onnx").read_bytes() == model_of(run, 3).read_bytes()
     assert [row["promoted"] for row in log_of(run)] == ["True", "False", "True"]
-    assert figures["elo"] == pytest.approx(2 * 190.85, abs=0.1)  # A sweep of two counts as 75%.
-    assert matches[2] == [model_of(run, 3), model_of(run, 1)]
+    assert figures["elo"] == pytest.approx(190.85, abs=0.1)  # 75%, and nothing for the first
+    assert [float(row["elo"]) for row in log_of(run)] == pytest.approx([0, 0, figures["elo"]])
+    assert matches[3] == matches[4] == [model_of(run, 3), model_of(run, 1)]
+    assert len(seeds) == 5
     assert trained[2].init == model_of(run, 1)
     *window, last = trained[2].training
     assert [one.files[0].parts[-3] for one in window] == ["generation-0002", "generation-0003"]
@@ -185,8 +190,35 @@ def test_the_first_version_goes_on(improve, tmp_path):
     assert log_of(tmp_path / "run")[0]["positions"] == "48"
 
 
-def test_the_plot_is_a_picture(tmp_path):
-    with zipfile.ZipFile(ROOT / "tests/fixtures/improve-v1.zip") as archive:
-        job = Job(tmp_path, tmp_path, json.loads(archive.read("job.json")), resumed=True)
-    record.plot_elo(tmp_path / "elo.png", record.load_generations(job))
-    assert (tmp_path / "elo.png").read_bytes().startswith(b"\x89PNG")
+def test_promotions_of_the_first_version_are_measured_afresh(improve, tmp_path):
+    """Here the promoted network is the start itself, so its 300 Elo were luck."""
+    run = tmp_path / "run"
+    zipfile.ZipFile(ROOT / "tests/fixtures/improve-v1.zip").extractall(run)
+    job = json.loads((run / "job.json").read_text())
+    job["state"]["generations"][0] |= {"promoted": True, "best_generation": 1, "elo": 300}
+    (run / "job.json").write_text(json.dumps(job))
+    model_of(run, 1).parent.mkdir()
+    shutil.copy(run / "generation-0000" / "model.onnx", model_of(run, 1))
+    figures = improve("--generations 1")
+    assert figures["promotions"] == 1
+    assert figures["elo"] == float(log_of(run)[0]["elo"]) == 0
+
+
+def test_a_trained_start_gets_a_safe_rate(tmp_path, no_plots):
+    run_here("improve", "--init", "default", "--hours", 0, "--output", tmp_path)
+    settings = json.loads((tmp_path / "job.json").read_text())["settings"]
+    assert settings["learning_rate"] == FINE_TUNING_RATE
+
+
+def test_the_plot_shows_the_best_and_each_candidate(tmp_path):
+    rows = [
+        record.Generation(number, promoted, 1, 40.0, candidate_elo, 15.0, *[0] * 9)
+        for number, promoted, candidate_elo in [(1, True, 70.0), (2, False, 10.0)]
+    ]
+    with saved_plots() as plots:
+        record.plot_elo(tmp_path / "elo.png", rows)
+    assert series_in(plots["Elo above the start"], tmp_path / "elo.png") == {
+        "best": {0: 0, 1: 40, 2: 40},
+        "promoted": {1: 70},
+        "not promoted": {2: 10},
+    }

@@ -35,7 +35,7 @@ def random_sample(network, size, *, visits):
         "counts": counts,
         "best": (torch.rand(size) * counts).long(),
         "expected": torch.rand(size),
-        "result": torch.randint(-1, 2, (size,)).float(),
+        "result": torch.tensor([-1, 0, 1, torch.nan])[torch.randint(4, (size,))],
     }
     if visits:
         shares = torch.rand(size, 19) * (torch.arange(19) < counts[:, None])

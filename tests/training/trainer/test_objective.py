@@ -20,6 +20,18 @@ def test_the_best_answer_blends_score_and_result(blend, result, q, draw):
     assert (shares[0] - shares[2], shares[1]) == pytest.approx((q, draw), abs=0.03)
 
 
+def test_an_unknown_result_leaves_the_score_alone_and_teaches_no_draws():
+    sample = {
+        "expected": torch.tensor([0.6]),
+        "result": torch.tensor([torch.nan]),
+        "best": torch.tensor([0]),
+    }
+    for shares in ([0.55, 0.1, 0.35], [0.25, 0.7, 0.05]):  # Both have that expected score.
+        wdl = torch.tensor([shares]).log().requires_grad_()
+        loss = measure(wdl, torch.zeros(1, 2), sample, blend=0.25, policy_weight=1).loss
+        assert torch.autograd.grad(loss, wdl)[0].abs().max() < 1e-6
+
+
 @pytest.mark.parametrize(
     ("losses", "patience", "tolerance", "stalled"),
     [

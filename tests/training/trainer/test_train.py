@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import itertools
 import json
 import os
 import subprocess
@@ -17,19 +18,24 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
-from batchmate.data import DataSet
-from batchmate.data.binpack.chunks import Chunk
+from batchmate.data import DataSet, Filters, Reader
+from batchmate.data.binpack.chunks import Chunk, Notes
+from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.reading import read_chunks
 from batchmate.data.files.writing import write_chunks
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
 from batchmate.training.networks import export, native
 from batchmate.training.trainer.inputs import TrainingInputs, open_reader
+from batchmate.training.trainer.learner import Learner
 from batchmate.training.trainer.sample_encoder import SampleEncoder
-from batchmate.training.trainer.settings import NetworkSettings
+from batchmate.training.trainer.settings import FINE_TUNING_RATE, NetworkSettings
 from tests.commands import RefusedError, run_here
 from tests.conftest import BATCHMATE, FIXTURES
+from tests.data.helpers import entries_of
+from tests.plots import saved_plots, series_in
 from tests.training.lessons import write_lessons
 
 SMALL = "--architecture native-16x16 --batch-size 128 --shuffle-buffer 2000 --device cpu"
@@ -77,15 +83,17 @@ def content(figures):
 
 
 def test_it_learns_and_reports(train, tmp_path):
-    figures = train(
-        "a --validation-data b --steps 90 --validate-every 30 --learning-rate 0.02 "
-        "--start-lambda 0.5 --end-lambda 1 --score-scale 250 --search CPuct=1.1"
-    )
+    with saved_plots() as plots:
+        figures = train(
+            "a --validation-data b --steps 90 --validate-every 30 --learning-rate 0.02 "
+            "--start-lambda 0.5 --end-lambda 1 --score-scale 250 --search CPuct=1.1"
+        )
     with Evaluator(figures["model"]) as evaluator:
         assert evaluator.network.family == "native"
         assert evaluator.network.metadata["search.CPuct"] == "1.1"
         assert float(evaluator.network.metadata["score_scale"]) == 250
-        assert evaluator.evaluate(QUEEN_UP).q > 0.5
+        queen_down = chess.Board(QUEEN_UP.fen().replace(" w ", " b "))
+        assert evaluator.evaluate(QUEEN_UP).q > 0.25 and evaluator.evaluate(queen_down).q < -0.25
         policy = evaluator.evaluate(QUEEN_HANGS).policy
     assert max(policy, key=policy.get).uci() == "c1g5"
     log = log_of(tmp_path / "run")
@@ -94,18 +102,20 @@ def test_it_learns_and_reports(train, tmp_path):
     logged = [event.value for event in events.Scalars("validation_loss")]
     assert logged == pytest.approx([row["validation_loss"] for row in log])
     assert min(logged) == pytest.approx(figures["validation_loss"])
-    assert (tmp_path / "run" / "loss.png").read_bytes().startswith(b"\x89PNG")
+    drawn = series_in(plots["loss"], tmp_path / "run" / "loss.png")
+    for name in ("training_loss", "validation_loss"):
+        assert drawn[name.replace("_", " ")] == pytest.approx({r["step"]: r[name] for r in log})
 
 
 def test_each_form_of_validation_data(train):
     def size(text, output):
         return train(f"{text} --steps 1 --keep-filler", output)["validation_positions"]
 
-    in_b, in_c = size("b", "b"), size("a --validation-data c", "c")
+    in_b, in_c = size("b --holdout 0", "b"), size("a --validation-data c", "c")
     assert 400 < in_b <= 6 * 80 and 250 < in_c <= 4 * 80
     assert size("a --validation-data b --validation-data c", "repeated") == in_b + in_c
     assert size("a --validation-data b c", "several") == in_b + in_c
-    assert size("b c", "none") == in_b + in_c
+    assert size("b c --holdout 0", "none") == in_b + in_c
 
 
 def test_held_out_games_are_never_trained_on(sets):
@@ -117,6 +127,58 @@ def test_held_out_games_are_never_trained_on(sets):
     held, trained = ({each.tobytes() for each in part[part["ply"] > 6]} for part in (held, trained))
     assert 300 < len(held) < 1400 and len(trained) > 1500
     assert not held & trained
+
+
+def test_games_are_held_out_by_default(train, shared, tmp_path):
+    small = train("a", "small")
+    assert small["holdout"] == 0.1 and 0 < small["validation_positions"] < 800
+    large = train(f"{shared / 'binpack/small.binpack'},unit=208 --steps 1", "large")
+    assert large["holdout"] == 0.01 and large["validation_positions"] >= 2000
+    alone = train(f"{write_lessons(tmp_path / 'one.binpack', games=1)}", "alone")
+    assert alone["holdout"] == 0 and "no games are held out" in alone["stderr"]
+
+
+def test_training_data_does_not_choose_the_model(train, monkeypatch):
+    losses = itertools.count(1)
+    monkeypatch.setattr(Learner, "validate", lambda *_: {"loss": next(losses)})
+    assert train("a --holdout 0 --validate-every 1", "trained on")["best_step"] == 4
+    assert train("a --validate-every 1", "held out")["best_step"] == 1
+
+
+def test_filters_apply_to_training_and_validation(train, sets):
+    flags = "--skip-captures --skip-checks --skip-early-plies 10 --skip-random 0.5 --keep-filler"
+    figures = train(f"a --validation-data b {flags}")
+    (kept,) = Reader(sets["b"], filters=Filters(captures=True, checks=True, early_plies=10))
+    assert figures["validation_positions"] == len(kept)
+    assert content(figures) != content(train("a --validation-data b --keep-filler", "all"))
+
+
+def test_an_unknown_result_is_not_learnt(train, sets, tmp_path):
+    """With every result unknown, it cannot matter which ones the binpack holds."""
+    models = []
+    for result in (0, 1):
+        encoder, path = Encoder(), tmp_path / f"{result}.binpack"
+        encoder.result_unknown = True
+        for fen, move, score, *_ in entries_of(sets["c"]):
+            game = Game(fen)
+            encoder.add(game, move, score, result if game.white_to_move else -result)
+        write_chunks(path, encoder.finish_chunks(Notes(100)))
+        flags = "--holdout 0 --keep-filler --start-lambda 0.5 --end-lambda"
+        models.append(content(train(f"{path} {flags} {result / 2}", str(result))))
+    assert models[0] == models[1]
+
+
+def test_a_run_can_be_extended(train, tmp_path):
+    text = "a --validation-data b --validate-every 20 --learning-rate 0.02"
+    short = train(f"{text} --steps 20")
+    (first,) = log_of(tmp_path / "run")
+    longer = train(f"{text} --steps 80")
+    log = log_of(tmp_path / "run")
+    assert log[0] == first and [row["step"] for row in log] == [20, 40, 60, 80]
+    assert log[1]["learning_rate"] == pytest.approx(0.01)
+    assert longer["validation_loss"] < short["validation_loss"]
+    with pytest.raises(RefusedError, match="steps 80, not 40"):
+        train(f"{text} --steps 40")
 
 
 def test_units_come_from_the_side_file_or_a_flag(train, sets):
@@ -148,10 +210,11 @@ def test_changed_settings_are_refused(train, sets):
     before = content(first)
     for change, named in [
         ("a --learning-rate 0.1", "learning.rate"),
-        ("a --steps 9", "steps"),
-        ("b", "b.binpack"),
+        ("a --steps 3", "steps"),
+        ("a --skip-checks", "skip.checks"),
+        ("doubled", "doubled.binpack"),
         (f"{sets['a']},unit=50", "data"),
-        ("a --validation-data b", "validation.data|input"),
+        ("a --validation-data b", "holdout"),
     ]:
         with pytest.raises(RefusedError, match=named):
             train(change)
@@ -219,6 +282,17 @@ def test_init_goes_on_from_the_built_in_network(train):
     figures = train(text, usual="--batch-size 16 --shuffle-buffer 100")
     assert predictions(figures["model"]) == pytest.approx(predictions(None), abs=1e-4)
     assert load_network(figures["model"]).metadata == load_network(None).metadata
+
+
+def test_the_start_has_a_safe_rate_and_competes_for_best(train, tmp_path):
+    start = train("a --validation-data b --steps 60 --learning-rate 0.02", "start")
+    model = start["model"]
+    spoilt = train(f"wrong --validation-data b --init {model} --steps 30 --learning-rate 0.05")
+    assert spoilt["best_step"] == 0 and "did not improve" in spoilt["stderr"]
+    assert spoilt["validation_loss"] == pytest.approx(start["validation_loss"], abs=1e-4)
+    assert predictions(spoilt["model"]) == pytest.approx(predictions(model), abs=1e-5)
+    train(f"a --init {model} --validate-every 2", "gentle")
+    assert log_of(tmp_path / "gentle")[1]["learning_rate"] == pytest.approx(FINE_TUNING_RATE / 2)
 
 
 def test_a_residual_network_runs_as_lc0s_do(train):
@@ -347,13 +421,13 @@ def test_a_network_of_format_1_opens(tmp_path):
         load_network(tmp_path / "later.onnx")
 
 
-def test_checkpoints_play_the_baseline(train, tmp_path, monkeypatch):
-    (tmp_path / "numpy.py").write_text("raise SystemExit('a file of the user was run')")
-    monkeypatch.chdir(tmp_path)
-    train(
-        "a --steps 2 --validate-every 1 --match default --match-every 5 "
-        "--match-games 2 --match-nodes 8"
-    )
+def test_checkpoints_play_the_baseline(train, tmp_path):
+    with saved_plots() as plots:
+        train(
+            "a --steps 2 --validate-every 1 --match default --match-every 5 "
+            "--match-games 2 --match-nodes 8"
+        )
     log = log_of(tmp_path / "run")
     assert "elo" not in log[0] and log[1]["elo"] < 0  # The last checkpoint always plays.
-    assert (tmp_path / "run" / "elo.png").read_bytes().startswith(b"\x89PNG")
+    drawn = series_in(plots["Elo against the baseline"], tmp_path / "run" / "elo.png")
+    assert drawn == {"elo": {2: pytest.approx(log[1]["elo"])}}

@@ -11,16 +11,21 @@ import numpy as np
 import onnx
 import pytest
 import xgboost
+from matplotlib.image import imread
 
 import batchmate
 from batchmate.data import DataSet
+from batchmate.data.files.writing import write_chunks
+from batchmate.data.loader import blocks
 from batchmate.nn.families.trees.features import FEATURES
 from batchmate.training.trees import examples
 from batchmate.training.trees.ensemble import Ensemble
 from batchmate.training.trees.settings import TreeSettings
 from tests.commands import RefusedError, run_here
 from tests.conftest import ROOT
+from tests.data.helpers import random_chunk
 from tests.nn.families.test_tree_features import features_of
+from tests.plots import saved_plots, series_in
 from tests.training.lessons import write_lessons
 
 QUEEN_HANGS = chess.Board("rnb1kbnr/pppp1ppp/8/4p1q1/3PP3/8/PPP2PPP/RNBQKBNR w KQkq - 1 3")
@@ -77,13 +82,18 @@ def content(figures):
 
 def test_it_beats_material_on_held_out_games_and_the_engine_plays_with_it(train, shared, sets):
     data = f"{shared / 'binpack/small.binpack'} --unit 208 --holdout 0.1 --validation-size 5000"
-    figures = train(f"{data} --trees 40 --max-memory 16 --max-depth 5 --search CPuct=3", plots=True)
+    with saved_plots() as plots:
+        flags = "--trees 40 --max-memory 16 --max-depth 5 --search CPuct=3"
+        figures = train(f"{data} {flags}", plots=True)
     assert figures["value_error"] < 0.9 * figures["material_error"]
     assert figures["positions"] == (16 << 20) // examples.BYTES_A_POSITION["regression"]
     assert "material" in next(iter(figures["importance"]))
     assert sum(figures["importance"].values()) == pytest.approx(1)
-    for plot in ("importance.png", "loss.png"):
-        assert Path("run", plot).read_bytes().startswith(b"\x89PNG")
+    drawn = series_in(plots.pop("loss"), "run/loss.png")["validation loss"]
+    assert drawn[figures["best_step"]] == figures["validation_loss"]
+    (bars,) = plots.values()
+    assert max(bar.get_width() for bar in bars.patches) == max(figures["importance"].values())
+    assert imread("run/importance.png").std() > 0.05
     with batchmate.Evaluator(figures["model"]) as evaluator:
         assert evaluator.network.family == "trees"
         assert evaluator.network.metadata["search.CPuct"] == "3.0"
@@ -136,7 +146,7 @@ def test_a_wrong_export_is_not_written(train, monkeypatch):
 
 def test_limits_shape_the_trees(train):
     def grown(flags):
-        train(f"a --trees 2 --end-lambda 0.5 --force {flags}")
+        train(f"a --holdout 0 --trees 2 --end-lambda 0.5 --force {flags}")
         return trees_of("run")
 
     by_level = leaf_depths(grown("--max-depth 0 --max-leaves 6 --min-samples 1")[0])
@@ -174,10 +184,45 @@ def test_a_forest_draws_fewer_features_by_itself():
 
 def test_sets_are_mixed_by_weight_and_in_one_unit(train, sets):
     weighted = [DataSet(sets["a"], weight=1), DataSet(sets["b"], weight=3)]
-    records = np.concatenate(list(examples.training_records(weighted, TreeSettings(**COMPLETE))))
+    weighted[1].unit = 50  # to tell its records by
+    records = examples.training_records(weighted, TreeSettings(**COMPLETE))
     assert 3000 < len(records) <= 46 * 80
-    assert Counter(records["dataset"].tolist())[1] / len(records) == pytest.approx(0.75, abs=0.06)
+    assert Counter(records["unit"].tolist())[50] / len(records) == pytest.approx(0.75, abs=0.06)
     assert content(train("a")) == content(train("doubled", "doubled"))
+
+
+@pytest.mark.parametrize("weight", [None, 1])
+@pytest.mark.parametrize("bytes_read", [1 << 28, 1 << 15])
+def test_data_past_the_cap_is_sampled_from_end_to_end(tmp_path, monkeypatch, weight, bytes_read):
+    """A game's score is its place in the file, which is many times the reader's window."""
+    monkeypatch.setattr(blocks, "WINDOW_BYTES", 4000)
+    monkeypatch.setattr(examples, "LEAST_BYTES_READ", bytes_read)
+    monkeypatch.setattr(examples, "BYTES_READ_A_POSITION", 1)
+    write_chunks(tmp_path / "a.binpack", map(random_chunk, range(200)))
+    settings = TreeSettings(max_memory=1, skip_filler=False, **COMPLETE)
+    records = examples.training_records([DataSet(tmp_path / "a.binpack", weight)], settings)
+    assert len(records) == (1 << 20) // examples.BYTES_A_POSITION["regression"]
+    assert np.bincount(records["score"] // 250) / len(records) == pytest.approx(
+        [0.25] * 4, abs=0.06
+    )
+
+
+def test_an_unknown_result_is_no_draw(sets):
+    settings = TreeSettings(objective="wdl", score_scale=200.0, end_lambda=0.5)
+    records = examples.training_records([DataSet(sets["b"])], settings)
+    records["result"] = 1
+    records["result"][::2], records["flags"][::2] = 0, records["flags"][::2] | 32
+    wins, draws, losses = examples.targets(records, settings)[::2].T
+    assert not draws.any()  # as among the known results
+    assert wins - losses == pytest.approx(examples.labelled_q(records[::2], settings), abs=1e-6)
+
+
+def test_more_trees_extend_a_run_and_the_start_competes(train):
+    train("a --trees 5 --checkpoint-every 3")
+    longer = train("a --trees 9 --checkpoint-every 3")
+    assert content(longer) == content(train("a --trees 9 --checkpoint-every 3", "unbroken"))
+    spoilt = train("wrong --validation-data b --init run/model.onnx", "spoilt")
+    assert (spoilt["best_step"], spoilt["trees"]) == (0, longer["trees"])
 
 
 def test_early_stopping_keeps_the_best_trees(train):

@@ -83,6 +83,7 @@ OP float policy_head(const Heads* heads, const Batch* batch, ptrdiff_t n, const 
 OP float value_head(const Heads* heads, const Batch* batch, ptrdiff_t n, float* units,
                     const Heads* grads, float* unit_grad) {
     const float *summary = batch->summary + n * SUMMARY, target = batch->targets[n];
+    const float draw_weight = isnan(batch->results[n]) ? 0 : batch->draw_weight;  /* if unknown */
     const float half_draw = (batch->results[n] == 0) * (target < 0.5f ? target : 1 - target);
     const float shares[3] = {target - half_draw, 2 * half_draw, 1 - target - half_draw};
     float logits[3], odds[3], highest = -1e30f, sum = 0, expected = 0;
@@ -100,14 +101,14 @@ OP float value_head(const Heads* heads, const Batch* batch, ptrdiff_t n, float* 
     for (int k = 0; k < 3; k++) {
         float chance = odds[k] / sum, points = 1 - k / 2.0f;
         float slope = chance * (1 - target * points / ahead - (1 - target) * (1 - points) / behind);
-        slope = (slope + batch->draw_weight * (chance - shares[k])) / batch->size;
+        slope = (slope + draw_weight * (chance - shares[k])) / batch->size;
         add_scaled(unit_grad, heads->wdl + k * BLOCK, slope, BLOCK);
         add_scaled(grads->wdl + k * BLOCK, units, slope, BLOCK);
         add_scaled(grads->direct_wdl + k * SUMMARY, summary, slope, SUMMARY);
         grads->wdl_bias[k] += slope;
     }
     rectify_grad(unit_grad, units, BLOCK);
-    return batch->draw_weight * (highest + logf(sum) - expected) - target * logf(ahead)
+    return draw_weight * (highest + logf(sum) - expected) - target * logf(ahead)
            - (1 - target) * logf(behind);
 }
 
