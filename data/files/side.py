@@ -19,7 +19,7 @@ MAX_CHUNK_BYTES = 1 << 30  # A mebibyte of binpack makes about forty of .plain.
 HEADER_LINE = json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n"
 
 
-class SideLine(NamedTuple):
+class ChunkRecord(NamedTuple):
     size: int
     crc32: int
     notes: Notes
@@ -34,7 +34,7 @@ def side_path(path: Path) -> Path:
     return path.with_name(path.name + ".side")
 
 
-def read_side(path: Path) -> Iterator[SideLine]:
+def read_side(path: Path) -> Iterator[ChunkRecord]:
     """Yield the lines of the side file that belongs to the data file at `path`."""
     side = side_path(path)
     lines = enumerate(io.BufferedReader(Stream(side)), start=1)
@@ -51,7 +51,7 @@ def read_side(path: Path) -> Iterator[SideLine]:
             raise DataError(f"{side}: line {number} needs whole numbers for bytes and crc32")
         if not (unit is None or is_positive(unit)) or not isinstance(origin, dict | None):
             raise DataError(f"{side}: line {number} has a bad unit or origin")
-        yield SideLine(size, crc32, Notes(unit, origin, row))
+        yield ChunkRecord(size, crc32, Notes(unit, origin, row))
 
 
 def is_positive(number: object) -> bool:

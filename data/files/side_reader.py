@@ -8,7 +8,7 @@ from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import HEADER, Chunk, DamageError
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.binpack.framing import sound_payload
-from batchmate.data.files.side import SideLine, read_side, side_path
+from batchmate.data.files.side import ChunkRecord, read_side, side_path
 from batchmate.data.files.source import Source
 from batchmate.data.formats.extensions import entry_format, extension
 
@@ -17,7 +17,7 @@ def chunks_by_side_file(source: Source) -> Iterator[Chunk]:
     return iter(partial(_next_chunk, source, _lines_ahead(source)), None)
 
 
-def _lines_ahead(source: Source) -> Iterator[SideLine]:
+def _lines_ahead(source: Source) -> Iterator[ChunkRecord]:
     """Leaves out those before the place that this reading starts from."""
     start, offset = source.stream.offset, 0
     for line in read_side(source.path):
@@ -26,7 +26,7 @@ def _lines_ahead(source: Source) -> Iterator[SideLine]:
         offset += line.size
 
 
-def _next_chunk(source: Source, lines: Iterator[SideLine]) -> Chunk | None:
+def _next_chunk(source: Source, lines: Iterator[ChunkRecord]) -> Chunk | None:
     for line in lines:
         offset = source.stream.offset
         try:
@@ -51,7 +51,7 @@ def _mismatch(source: Source, reason: str) -> DataError:
     )
 
 
-def _payload(source: Source, line: SideLine) -> bytes:
+def _payload(source: Source, line: ChunkRecord) -> bytes:
     is_binpack = extension(source.path) == ".binpack"
     if is_binpack and source.on_damage:
         sound_payload(source)

@@ -15,7 +15,7 @@ from batchmate.common.errors import DataError
 from batchmate.common.files import atomic_write
 from batchmate.data.binpack.chunks import HEADER, MAGIC, Chunk
 from batchmate.data.binpack.decoder import Decoder
-from batchmate.data.files.side import HEADER_LINE, SideLine, side_path
+from batchmate.data.files.side import HEADER_LINE, ChunkRecord, side_path
 from batchmate.data.files.streams import is_compressed
 from batchmate.data.formats.extensions import WRITABLE, entry_format, format_of
 
@@ -40,7 +40,7 @@ class ChunkWriter:
         for piece in self._pieces(chunk):
             size, crc32 = size + len(piece), zlib.crc32(piece, crc32)
             self._data.write(self._compressor.compress(piece) if self._compressor else piece)
-        self._side.write(SideLine(size, crc32, chunk.notes).encode())
+        self._side.write(ChunkRecord(size, crc32, chunk.notes).encode())
         self.has_notes |= bool(chunk.notes)
 
     def _pieces(self, chunk: Chunk) -> Iterator[bytes]:

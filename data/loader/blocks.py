@@ -15,7 +15,7 @@ from batchmate.data.files.sets import DataSet
 from batchmate.data.files.visits import visit_bytes
 from batchmate.data.loader.buffer import Buffer
 from batchmate.data.loader.filters import Filters
-from batchmate.data.loader.mixer import Drawn, Mixer, Mixing, derive_seed
+from batchmate.data.loader.mixer import DrawnChunk, Mixer, Mixing, derive_seed
 from batchmate.data.loader.window import Window
 
 WINDOW_BYTES = 48 << 20
@@ -49,7 +49,7 @@ class BlockStart(NamedTuple):
     skipped: int = 0  # records of that window that earlier blocks took
 
 
-class Blocks:
+class BlockFiller:
     """One thread calls `fill`; any may call `stop`."""
 
     def __init__(
@@ -126,9 +126,9 @@ class Blocks:
             )
         return None if self._stopped else self._window
 
-    def _draw_lanes(self) -> list[tuple[Drawn, int]]:
+    def _draw_lanes(self) -> list[tuple[DrawnChunk, int]]:
         """Copies of a chunk share a lane, or they would yield each entry many times in a row."""
-        firsts: dict[object, Drawn] = {}
+        firsts: dict[object, DrawnChunk] = {}
         repeats: Counter[object] = Counter()
         size, count, disk_limit = 0, 0, self._mixer.disk_bytes + self._disk_bytes_limit
         while not (self._mixer.finished or self._stopped):

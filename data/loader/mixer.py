@@ -20,7 +20,7 @@ from batchmate.data.files.sets import DataSet
 LEAST_CHUNKS_TO_SHARE = 8
 
 
-class Drawn(NamedTuple):
+class DrawnChunk(NamedTuple):
     chunk: Chunk
     dataset: int
     unit: float | None
@@ -64,7 +64,7 @@ class Mixer:
         """How often every set has been read to its end."""
         return min((self._sets[number].passes for _, number in self._queue), default=0)
 
-    def draw(self) -> list[Drawn]:
+    def draw(self) -> list[DrawnChunk]:
         """Return the next chunk, or none or several at a file's end."""
         cursor = self._sets[heapq.heappop(self._queue)[1]]
         before = cursor.disk_bytes
@@ -113,7 +113,7 @@ class _SetCursor:
             return self._entries / self._dataset.weight
         return self._share_done(self.disk_bytes, self._dataset.size, self._chunk_size)
 
-    def draw(self) -> list[Drawn]:
+    def draw(self) -> list[DrawnChunk]:
         chunks = self._read(heapq.heappop(self._queue)[1])
         self._has_chunks |= bool(chunks)
         if self._dataset.weight:
@@ -124,7 +124,7 @@ class _SetCursor:
         mixing, unit, measured = self._mixing, self._dataset.unit, self._dataset.measured_unit
         part = (0, 1) if self._shares_chunks else (mixing.worker, mixing.workers)
         return [
-            Drawn(chunk, self.number, unit or chunk.notes.unit or measured, *part)
+            DrawnChunk(chunk, self.number, unit or chunk.notes.unit or measured, *part)
             for chunk in chunks
         ]
 

@@ -15,7 +15,7 @@ from typing_extensions import TypeVar
 from batchmate.common.errors import DataError, OptionError
 from batchmate.data.files.damage import Losses
 from batchmate.data.files.sets import OneSet, as_data_sets
-from batchmate.data.loader.blocks import Blocks, BlockStart, ReadOrder
+from batchmate.data.loader.blocks import BlockFiller, BlockStart, ReadOrder
 from batchmate.data.loader.buffer import Buffer
 from batchmate.data.loader.filters import Filters
 from batchmate.data.loader.mixer import derive_seed
@@ -165,7 +165,7 @@ class Reader(Generic[Output]):
     def _outputs(
         self, place: ReaderPlace, order: ReadOrder, transform: Callable[..., Output]
     ) -> Generator[Output, None, None]:
-        blocks = Blocks(self._sets, order, place.block, self.losses.add, visits=self._visits)
+        blocks = BlockFiller(self._sets, order, place.block, self.losses.add, visits=self._visits)
         pending: deque[tuple[ReaderPlace, Future[Output]]] = deque()
 
         def hand_out() -> Output:
@@ -188,7 +188,7 @@ class Reader(Generic[Output]):
                 yield hand_out()
 
     def _batches(
-        self, blocks: Blocks, decoding: ThreadPoolExecutor, taken: int
+        self, blocks: BlockFiller, decoding: ThreadPoolExecutor, taken: int
     ) -> Iterator[RecordBatch]:
         """Cuts batches from one buffer while the other is being filled."""
         order = self._order

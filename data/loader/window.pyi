@@ -4,14 +4,14 @@ from batchmate.data.binpack.chunks import Chunk
 from batchmate.data.binpack.marks import Mask
 from batchmate.data.loader.buffer import Buffer
 from batchmate.data.loader.filters import Filters
-from batchmate.data.loader.mixer import Drawn
+from batchmate.data.loader.mixer import DrawnChunk
 
 def passing_entries(chunk: Chunk, filters: Filters, seed: int) -> Mask: ...
 
 class Window:
     def __init__(
         self,
-        lanes: Sequence[tuple[Drawn, int]],
+        lanes: Sequence[tuple[DrawnChunk, int]],
         filters: Filters,
         *,
         holdout: float,

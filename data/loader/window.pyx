@@ -26,7 +26,7 @@ cdef enum:
     LONGEST_SIDE_LINE = 8  # in entries, as `generate` writes them after their game
     HASHED_MOVES = 64  # Games that agree for this long are held out together.
 
-cdef struct Rules:
+cdef struct FilterRules:
     bint marked, filler, captures, checks, held_out
     int early_plies, holdout_version
     uint64_t random, holdout  # shares of 2^32
@@ -116,7 +116,7 @@ cdef void find_game(Lane* lane, int version) noexcept nogil:
         lane.game_hash = hash_stem(cursor.payload + cursor.chain_start)
 
 
-cdef void enter_chain(Lane* lane, const Rules* rules) noexcept nogil:
+cdef void enter_chain(Lane* lane, const FilterRules* rules) noexcept nogil:
     if rules.holdout or lane.parts > 1:
         find_game(lane, rules.holdout_version)
     lane.chain_wanted = (
@@ -124,7 +124,7 @@ cdef void enter_chain(Lane* lane, const Rules* rules) noexcept nogil:
         and scramble(lane.game_hash + lane.cursor.chain_start) % lane.parts == lane.part)
 
 
-cdef inline bint is_wanted(Lane* lane, const Rules* rules) noexcept nogil:
+cdef inline bint is_wanted(Lane* lane, const FilterRules* rules) noexcept nogil:
     """Every filter but the random one. It must see all of a lane's entries, in order."""
     cdef const Entry* entry = &lane.cursor.entry
     cdef bint marked = (entry.score == SKIP_SCORE) | (entry.move == NO_MOVE), filler = False
@@ -142,22 +142,22 @@ cdef inline bint is_wanted(Lane* lane, const Rules* rules) noexcept nogil:
         & entry.position.by_color[entry.position.mover ^ 1] >> move_target(entry.move)))
 
 
-cdef inline bint is_skipped_at_random(Lane* lane, const Rules* rules) noexcept nogil:
+cdef inline bint is_skipped_at_random(Lane* lane, const FilterRules* rules) noexcept nogil:
     if not rules.random:
         return False
     lane.random_state += 1
     return scramble(lane.random_state) >> 32 < rules.random
 
 
-cdef Rules rules_of(filters):
-    return Rules(marked=filters.marked, filler=filters.filler, captures=filters.captures,
+cdef FilterRules rules_of(filters):
+    return FilterRules(marked=filters.marked, filler=filters.filler, captures=filters.captures,
                  checks=filters.checks, held_out=False, early_plies=filters.early_plies,
                  holdout_version=0, random=int(filters.random * 2**32), holdout=0)
 
 
 def passing_entries(chunk, filters, uint64_t seed):
     """Return whether each of the chunk's entries gets through the filters."""
-    cdef Rules rules = rules_of(filters)
+    cdef FilterRules rules = rules_of(filters)
     cdef Lane lane
     cdef Py_ssize_t index
     passing = np.empty(Decoder(chunk).count(), bool)
@@ -181,7 +181,7 @@ cdef class Window:
     cdef list chunks  # keeps the lanes' payloads alive
     cdef list visits  # and their visit counts
     cdef list marks   # and their entries' marks
-    cdef Rules rules
+    cdef FilterRules rules
     cdef bint stopped
     cdef uint64_t round, rounds
     cdef Py_ssize_t turn, lane_count

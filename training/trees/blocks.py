@@ -32,7 +32,7 @@ CACHED_HISTOGRAMS = 1024  # XGBoost would keep 65,536, of about 20 KB each, for 
 ROWS_AT_ONCE = 1 << 16
 
 
-class Block(NamedTuple):
+class TreeBlock(NamedTuple):
     start: int  # trees of this run that come before
     size: int
     path: Path
@@ -48,14 +48,14 @@ class GrowthTask:
     folder: Path = field(compare=False)
     threads: int = field(compare=False)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[TreeBlock]:
         total, step = self.settings.trees, self.settings.validate_every
         for start in range(0, total, step):
             size = min(step, total - start)
-            yield Block(start, size, self.folder / f"{start + size:06}.json")
+            yield TreeBlock(start, size, self.folder / f"{start + size:06}.json")
 
 
-def grow_block(task: GrowthTask, block: Block) -> bytes:
+def grow_block(task: GrowthTask, block: TreeBlock) -> bytes:
     """Return the block's file, having made it if need be."""
     if not block.path.exists():
         content = grower_for(task).grow(block).save_raw("json")
@@ -114,7 +114,7 @@ def binned(features: NDArray[np.int8], targets: Floats, threads: int) -> xgboost
         return thread.submit(xgboost.QuantileDMatrix, slices, ref=bins, nthread=threads).result()
 
 
-class Grower:
+class BlockGrower:
     def __init__(self, task: GrowthTask) -> None:
         self._task, self._link = task, link_for(task.settings)
         self._features, self._targets = training_examples(task.inputs.training, task.settings)
@@ -127,7 +127,7 @@ class Grower:
             if not task.settings.is_forest:
                 self._sums = init.ensemble.sums(self._features, self._link.width)
 
-    def grow(self, block: Block) -> xgboost.Booster:
+    def grow(self, block: TreeBlock) -> xgboost.Booster:
         is_forest = self._task.settings.is_forest
         if not is_forest:
             self._catch_up(block.start)
@@ -151,7 +151,7 @@ class Grower:
                 self._sums += sums_of(booster, self._features)
                 self._summed = block.start + block.size
 
-    def _parameters(self, block: Block) -> dict[str, object]:
+    def _parameters(self, block: TreeBlock) -> dict[str, object]:
         settings, (rows, columns) = self._task.settings, self._features.shape
         features = math.ceil(round(settings.share_of_features(columns) * columns, 6))
         shared = {
@@ -175,4 +175,4 @@ class Grower:
 
 
 # A worker's process keeps the data from one block to the next.
-grower_for = functools.lru_cache(maxsize=1)(Grower)
+grower_for = functools.lru_cache(maxsize=1)(BlockGrower)

@@ -25,8 +25,8 @@ from batchmate.training.trainer.job import BLOCKS, training_job
 from batchmate.training.trainer.settings import RunOptions
 from batchmate.training.trees import examples, explain
 from batchmate.training.trees.blocks import (
-    Block,
     GrowthTask,
+    TreeBlock,
     grow_block,
     grower_for,
     open_block,
@@ -84,7 +84,7 @@ def _complete(settings: TreeSettings, init: TreeModel | None) -> TreeSettings:
 
 def _grown(
     task: GrowthTask, options: RunOptions, output: Path
-) -> Generator[tuple[Block, bytes], None, None]:
+) -> Generator[tuple[TreeBlock, bytes], None, None]:
     work = partial(grow_block, task)
     with ExitStack() as stack:
         stack.callback(grower_for.cache_clear)
@@ -134,7 +134,7 @@ class TreeRun:
             if not self._keeps_last:
                 self._validate(0, values)
 
-    def add(self, block: Block, content: bytes) -> None:
+    def add(self, block: TreeBlock, content: bytes) -> None:
         booster = open_block(content, block.path, self._threads)
         self._positions = int(booster.attr("positions") or 0)
         sums = sums_of(booster, self._features)
