@@ -10,6 +10,7 @@ import typer
 from batchmate.cli.flags.filters import ConversionFilterFlags
 from batchmate.cli.flags.groups import with_flag_groups
 from batchmate.cli.shared import Force, Json, Seed, SkipBadChunks, notify, progress_bar, show
+from batchmate.common.terminal import echo
 
 if TYPE_CHECKING:
     from batchmate.data.tools.walk import Walk
@@ -67,10 +68,10 @@ def stats(data: Data, skip_bad_chunks: SkipBadChunks = False, as_json: Json = Fa
         report(figures, walk, as_json=True)
         return
     report({name: n for name, n in figures.items() if isinstance(n, int)}, walk, as_json=False)
-    print()
+    echo()
     for one in figures["sets"]:
         units = ", ".join(f"{unit:g}" if unit else "unknown" for unit in one["units"])
-        print(f"{one['name']}: {one['entries']} entries, score unit {units or 'unknown'}")
+        echo(f"{one['name']}: {one['entries']} entries, score unit {units or 'unknown'}")
     draw_histogram("results, for the side to move", figures["results"])
     draw_histogram("scores, without skip markers", figures["scores"])
     draw_histogram("pieces", figures["piece_counts"])
@@ -151,8 +152,8 @@ def report(figures: Mapping[str, Any], walk: "Walk", *, as_json: bool) -> None:
 
 
 def draw_histogram(title: str, counts: Mapping[str, int]) -> None:
-    print(f"\n{title}")
+    echo(f"\n{title}")
     highest, total = max(1, *counts.values()), max(1, sum(counts.values()))
     for label, count in counts.items():
         bar = "#" * round(BAR_WIDTH * count / highest)
-        print(f"{label:>15} {count:>13} {count / total:6.1%} {bar}".rstrip())
+        echo(f"{label:>15} {count:>13} {count / total:6.1%} {bar}".rstrip())

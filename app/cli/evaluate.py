@@ -18,6 +18,7 @@ from batchmate.cli.shared import (
     notify,
 )
 from batchmate.common.errors import PositionError
+from batchmate.common.terminal import echo
 
 if TYPE_CHECKING:
     from batchmate.nn.prediction import Prediction
@@ -59,7 +60,7 @@ def evaluate(
     ) as evaluator:
         while chunk:
             for game, prediction in zip(chunk, evaluator.evaluate(chunk), strict=True):
-                print((as_record if as_json else as_text)(game.fen(), prediction), flush=True)
+                echo((as_record if as_json else as_text)(game.fen(), prediction))
             chunk = list(islice(games, at_once))
 
 

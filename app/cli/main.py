@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import typer
 
 from batchmate.common.errors import BatchmateError
+from batchmate.common.terminal import echo, printable
 
 # Each is a module here with a Typer `app`. They import their heavy parts only when they run.
 COMMANDS = (
@@ -39,6 +40,11 @@ Example: batchmate --model maia-1900.pb.gz --threads 2
 """
 
 
+class NoticeFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(f"batchmate: {record.getMessage()}")
+
+
 def build_command() -> Any:
     app = typer.Typer(
         help=OVERVIEW,
@@ -57,7 +63,7 @@ def run_command(arguments: list[str]) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of a name.
         sys.stdout.reconfigure(errors="backslashreplace")
     notices = logging.StreamHandler()
-    notices.setFormatter(logging.Formatter("batchmate: %(message)s"))
+    notices.setFormatter(NoticeFormatter())
     logging.getLogger("batchmate").handlers = [notices]
     command, status = build_command(), 0
     try:
@@ -84,7 +90,7 @@ def run_command(arguments: list[str]) -> NoReturn:
 
 def fail(message: str, status: int = 1) -> NoReturn:
     with suppress(OSError):
-        print("batchmate:", " ".join(message.splitlines()), file=sys.stderr)
+        echo("batchmate:", " ".join(message.splitlines()), file=sys.stderr)
     try:
         sys.stdout.flush()
     except OSError:

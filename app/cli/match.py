@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from batchmate.cli.shared import Chess960, Force, Json, Seed, progress_bar, show
+from batchmate.common.terminal import echo
 
 app = typer.Typer()
 
@@ -116,13 +117,13 @@ def match(
         def report(standing: Standing) -> None:
             advance(standing.games, plan.games)
             if verbose:
-                print(standing, file=sys.stderr)
+                echo(standing, file=sys.stderr)
 
         standing = play_match(plan, output, force=force, progress=report)
     if as_json:
         show(standing.figures(), as_json=True)
         return
-    print(standing)
+    echo(standing)
     for fault, key in FAULT_KEYS.items():
         counts = (
             f"{standing.faults[0, fault]} by the first, {standing.faults[1, fault]} by the second"

@@ -77,7 +77,7 @@ def test_no_earlier_question_makes_an_answer_worse_than_a_fresh_one(engines, ope
             )
             assert got > best - 0.1, (board.fen(), moves)
             assert abs(chances(found) - got) < abs(chances(wanted) - best) + 0.1, board.fen()
-        if rng.random() < 0.25:
+        if rng.random() < 0.25 and board.move_stack:
             board.pop()
         elif len(found["pv"]) > 1:
             board.push(found["pv"][0])
