@@ -21,10 +21,10 @@ def recover(evaluator: Evaluator, workers: Workers, notify: Callable[[str], None
     """It works in the background, as a device may hang. The future is done when play can go on."""
 
     def take_on(opening: Future[list[SessionThread]]) -> None:
-        if error := opening.exception():
-            notify(f"error: {explain(error)}")
-        else:
+        try:
             workers.replace(opening.result())
+        except Exception as error:
+            notify(f"error: {explain(error)}")
 
     def open_on_cpu() -> list[SessionThread]:
         request = replace(evaluator.request, provider="cpu", precision="auto", batch_size=0)

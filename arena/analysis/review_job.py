@@ -21,10 +21,10 @@ from batchmate.board.formats.pgn import parse_game
 from batchmate.common.errors import DataError
 from batchmate.common.job import Job, file_job
 from batchmate.engine.options import Options
-from batchmate.engine.resources import NETWORK_OPTIONS
+from batchmate.engine.resources import DEVICE_OPTIONS, FILE_OPTIONS
 
 # A job may go on with other values of these, as on another machine. Its network is an input.
-MACHINE_OPTIONS = (*NETWORK_OPTIONS, "Threads", "Hash", "Move Overhead")
+MACHINE_OPTIONS = (*FILE_OPTIONS, *DEVICE_OPTIONS, "Hash", "Move Overhead")
 
 
 def review_games(
