@@ -44,6 +44,10 @@ def cached_model(name: str, make: Callable[[], bytes]) -> Path | bytes:
     return path
 
 
+def content_of(source: Path | bytes) -> bytes:
+    return source.read_bytes() if isinstance(source, Path) else source
+
+
 def remembered(name: str, compute: Callable[[], Any]) -> Any:
     """A value that JSON can hold, other than None."""
     value = recall(name)

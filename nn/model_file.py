@@ -54,10 +54,6 @@ def read_model(path: Path) -> Model:
     return Model(hashlib.sha256(content).hexdigest(), content, signature)
 
 
-def content_of(source: Path | bytes) -> bytes:
-    return source.read_bytes() if isinstance(source, Path) else source
-
-
 def _converted(file: io.BufferedIOBase, convert: Callable[[bytes], bytes]) -> Model:
     """The signature is remembered too, because reading it from a large model takes seconds."""
 
@@ -68,7 +64,7 @@ def _converted(file: io.BufferedIOBase, convert: Callable[[bytes], bytes]) -> Mo
     digest = hashlib.file_digest(file, "sha256").hexdigest()
     name = cache.key(digest, "fp32")
     source = cache.cached_model(name, make)
-    fields = cache.remembered(name, lambda: asdict(read_signature(content_of(source))))
+    fields = cache.remembered(name, lambda: asdict(read_signature(cache.content_of(source))))
     for side in ("inputs", "outputs"):
         fields[side] = tuple(
             Tensor(name, dtype, tuple(shape)) for name, dtype, shape in fields[side]

@@ -142,7 +142,7 @@ def either(file: Path | None, model: Path | None) -> Path | None:
 
 def write_model(output: Path, source: Path | bytes) -> dict[str, object]:
     from batchmate.common.files import atomic_write
-    from batchmate.nn.model_file import content_of
+    from batchmate.nn.cache import content_of
 
     with atomic_write(output) as file:
         return {"output": str(output), "bytes": file.write(content_of(source))}

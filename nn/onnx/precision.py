@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 
-from batchmate.nn.model_file import content_of
+from batchmate.nn.cache import content_of
 
 _HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 

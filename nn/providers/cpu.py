@@ -5,8 +5,8 @@ from pathlib import Path
 
 from batchmate.common.errors import ModelError
 from batchmate.nn import cache
+from batchmate.nn.cache import content_of
 from batchmate.nn.families.native.layers import layers_of
-from batchmate.nn.model_file import content_of
 from batchmate.nn.network import Network, cause
 from batchmate.nn.onnx.int8.accuracy import ACCURACY_KEY
 from batchmate.nn.onnx.signature import read_signature

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmate.common.errors import ModelError
+from batchmate.nn.cache import content_of
 from batchmate.nn.families.native.lookups import LookUpBatch, Tables
-from batchmate.nn.model_file import content_of
 from batchmate.nn.network import Network
 from batchmate.nn.onnx.signature import Model
 

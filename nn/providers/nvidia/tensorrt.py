@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 from batchmate.common.errors import ModelError
-from batchmate.nn.model_file import content_of
+from batchmate.nn.cache import content_of
 from batchmate.nn.providers.gpu import UnavailableError, padded_sizes
 from batchmate.nn.providers.nvidia import cuda
 from batchmate.nn.providers.nvidia.driver import Card

@@ -10,8 +10,8 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from batchmate import Evaluator
 from batchmate.common.errors import ModelError
+from batchmate.nn.cache import content_of
 from batchmate.nn.families.lc0.file import Net, values
-from batchmate.nn.model_file import content_of
 from batchmate.nn.network import load_network
 from batchmate.nn.onnx.precision import parse_model
 from batchmate.nn.onnx.signature import read_signature

@@ -6,9 +6,9 @@ import pytest
 from onnx import helper, numpy_helper
 
 from batchmate.common.errors import ModelError
+from batchmate.nn.cache import content_of
 from batchmate.nn.families.lc0 import input_format
 from batchmate.nn.families.lc0.family import INPUT_FORMAT_KEY, PLANES
-from batchmate.nn.model_file import content_of
 from batchmate.nn.network import load_network
 
 TRAINED = ["maia-1900.pb.gz", "badgyal-3.pb.gz", "meangirl-8.pb.gz", "tinygyal-8.pb"]
