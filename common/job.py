@@ -125,9 +125,13 @@ def file_job(
     *,
     settings: Mapping[str, object],
     inputs: Sequence[Path] = (),
+    keeps_work: bool = False,
     force: bool = False,
 ) -> Iterator[Job]:
-    """Start or resume a job that ends by publishing the one file `output`."""
+    """Start or resume a job that ends by publishing the one file `output`.
+
+    One that `keeps_work` in its folder, to add to it later, goes on though the output has gone.
+    """
     folder = folder_beside(output)
     check_output(output, inputs, force=force or folder.is_dir())
     if is_foreign(folder):
@@ -136,7 +140,7 @@ def file_job(
     with holding(folder, output):
         record = read_record(folder, force=force)
         if not output.exists():
-            if record and record.get("published"):
+            if record and record.get("published") and (force or not keeps_work):
                 record = None  # Deleting the result is how a user asks to start again.
         elif not record or not {fingerprint(output), sampled_fingerprint(output)}.intersection(
             record.get("own_outputs", [])

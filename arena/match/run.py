@@ -1,6 +1,7 @@
 """A match between two UCI engines: paired openings, several games at once, and resuming."""
 
 import contextlib
+import logging
 import queue
 import shutil
 import threading
@@ -19,6 +20,8 @@ from batchmate.common.errors import OptionError
 from batchmate.common.job import file_job
 
 Progress = Callable[[Standing], None]
+
+logger = logging.getLogger("batchmate")
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,12 @@ def play_match(
     if output is None:
         return play_the_rest(match, opening_of, None, progress)
     settings, inputs = match.settings(), match.inputs()
-    with file_job("match", output, settings=settings, inputs=inputs, force=force) as job:
+    with file_job(
+        "match", output, settings=settings, inputs=inputs, keeps_work=True, force=force
+    ) as job:
         journal = Journal(job)
+        if not output.exists() and (pairs := sum(1 for _ in journal)):
+            logger.warning(f"going on from the {2 * pairs} games kept in {job.folder}")
         try:
             return play_the_rest(match, opening_of, journal, progress)
         finally:

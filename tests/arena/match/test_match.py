@@ -215,6 +215,19 @@ def test_a_full_disk_keeps_the_finished_pairs(cli, tmp_path):
     assert kept and (tmp_path / "games.pgn").read_text().startswith(kept)
 
 
+def test_moving_the_pgn_loses_no_game(tmp_path, caplog):
+    pgn, rules = tmp_path / "games.pgn", MatchRules(max_moves=1)
+    play_match(Match(faulty(), faulty(), games=4, rules=rules), pgn)
+    kept = pgn.rename(tmp_path / "kept.pgn").read_text()
+    with pytest.raises(JobError, match="max moves"):
+        play_match(Match(faulty(), faulty(), games=2), pgn)
+    shorter = Match(faulty(), faulty(), games=2, rules=rules)
+    assert (play_match(shorter, pgn).games, pgn.read_text()) == (4, kept)
+    assert "the 4 games kept" in caplog.text
+    pgn.unlink()
+    assert play_match(shorter, pgn, force=True).games == 2
+
+
 def test_a_journal_of_version_1_is_counted(tmp_path):
     match = Match(faulty(), faulty(), games=2, rules=MatchRules(max_moves=1))
     play_match(match, tmp_path / "games.pgn")
