@@ -1,9 +1,10 @@
 """Data sets: the files that the user names, with a weight and a score unit."""
 
 import glob
+import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +14,17 @@ from batchmate.common.errors import DataError, JobError, OptionError
 from batchmate.data.binpack.chunks import HEADER
 from batchmate.data.files.side import is_positive, read_side, side_path
 from batchmate.data.files.streams import Stream
-from batchmate.data.formats.extensions import READABLE, extension, format_of
+from batchmate.data.formats.extensions import READABLE, WRITABLE, extension, format_of
 from batchmate.data.formats.pgn_scores import CENTIPAWNS
 
 MAX_SETS = 65536
 TEXT_CHUNK_BYTES = 16 << 20  # and .bin's
-SELF_PLAY_PGN = "shard-*.pgn"  # It repeats the games of the binpack beside it.
+SELF_PLAY_SHARD = "shard-*.binpack"  # The PGN of the same name repeats its games.
 SETTING = re.compile(r"(.+),\s*(weight|unit)=([^,]*)", re.IGNORECASE | re.DOTALL)
+RECORD_SUFFIXES = (".side", ".json", ".job", ".onnx")  # What jobs keep beside their data.
+MOST_NAMED = 20
+
+logger = logging.getLogger("batchmate")
 
 
 class DataSet:
@@ -133,31 +138,39 @@ def _units(path: Path) -> Iterable[float | None]:
 
 def _find_files(name: str) -> list[Path]:
     path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's raises on an unknown user.
-    if name and path.is_dir():
-        files = _files_in(path)
-    elif name and path.exists():
-        format_of(path)
-        files = [path]
+    if name and path.exists():
+        if not path.is_dir():
+            format_of(path)
+        matches = [path]
     else:
         matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
         if not name or not matches:
             raise DataError(f"{name}: no such file or folder")
-        found = {file for match in matches for file in _files_in(match)}
-        files = [
-            file
-            for file in found
-            if not (file.match(SELF_PLAY_PGN) and file.with_suffix(".binpack") in found)
-        ]
-    if not files:
+    found = [one for match in matches for one in _contents(match)]
+    taken = {file for file, is_taken in found if is_taken}
+    repeats = {file.with_suffix(".pgn") for file in taken if file.match(SELF_PLAY_SHARD)}
+    if not taken:
         raise DataError(f"{name} holds no {', '.join(READABLE)} file")
-    return sorted(set(files))
+    others = {file for file, _ in found if file.suffix not in RECORD_SUFFIXES} - taken - repeats
+    if left_out := sorted(map(str, others)):
+        more = f" and {len(left_out) - MOST_NAMED} more" * (len(left_out) > MOST_NAMED)
+        logger.warning(f"left out of {name}: {', '.join(left_out[:MOST_NAMED])}{more}")
+    return sorted(taken - repeats)
 
 
-def _files_in(path: Path) -> list[Path]:
-    """Leaves out hidden files and jobs' unfinished work, and PGN that lies beside other data:
-    self-play writes its games in both forms."""
+def _contents(path: Path) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether to take it. PGN beside other data is most likely its source."""
     if not path.is_dir():
-        return [path] if extension(path) in READABLE else []
-    inside = [one for one in path.iterdir() if not one.name.startswith(".")]
-    files = [file for one in inside if one.suffix != ".job" for file in _files_in(one)]
-    return [file for file in files if extension(file) != ".pgn"] or files
+        yield path, extension(path) in READABLE
+        return
+    inside = list(path.iterdir())
+    hidden = {one for one in inside if one.name.startswith(".")}
+    has_data = any(extension(one) in WRITABLE for one in inside if one not in hidden)
+    for one in inside:
+        if one in hidden:
+            if one.is_dir() or extension(one) in READABLE:
+                yield one, False
+        elif one.suffix == ".job" or (has_data and extension(one) == ".pgn"):
+            yield one, False
+        else:
+            yield from _contents(one)

@@ -81,3 +81,15 @@ def test_which_outputs_would_join_a_set(tmp_path, monkeypatch, name, inside, out
     (tmp_path / "runs/a/1.binpack").touch()
     data = DataSet(name)
     assert [out for out in inside + outside if data.would_include(tmp_path / out)] == inside
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_folders_files_are_taken_or_named(tmp_path, caplog):
+    (tmp_path / "runs" / "games").mkdir()
+    for name in ("games/e.pgn", "sub/f.binpack.gz", "shard-0.binpack", "shard-0.pgn"):
+        (tmp_path / "runs" / name).touch()
+    names = [path.name for path in DataSet("runs").files]
+    assert names == ["a[1].BIN", "b.binpack", "e.pgn", "shard-0.binpack", "c.plain.zst"]
+    assert caplog.messages[0].replace("\\", "/") == (
+        "left out of runs: runs/.hidden.bin, runs/games.pgn, runs/notes.txt, runs/sub/f.binpack.gz"
+    )
