@@ -9,6 +9,7 @@ from typing import NamedTuple
 from batchmate.common.text import TextError, read_lines
 
 MAX_GAME_BYTES = 4 << 20
+MAX_TAGS = 1000
 
 DASH = r"[-\u2010-\u2015\u2212]"
 TO = rf"[ ]?(?:{DASH}|:)[ ]?"
@@ -98,6 +99,9 @@ class _GameSoFar:
         kind = token.lastgroup
         if kind in ("tag", "bad_tag"):
             self.tags.append((token["name"] or "?").lower())
+            if len(self.tags) > MAX_TAGS:
+                reason = f"a game has more than {MAX_TAGS} tags"
+                raise TextError(self.start.line, self.start.offset, reason)
         elif kind != "comment":
             self.has_words = True
             self.has_moves |= kind in ("move", "word") and bool(SQUARE.search(token[0]))
