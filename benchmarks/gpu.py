@@ -20,7 +20,7 @@ from batchmate.data.binpack.chunks import Chunk, Notes
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.scoring.score import score
-from batchmate.data.scoring.settings import Settings
+from batchmate.data.scoring.settings import ScoringSettings
 from batchmate.engine.bench import POSITIONS
 from batchmate.nn.encoding import slots
 from batchmate.nn.families.lc0.random_network import random_weights_file
@@ -74,7 +74,7 @@ def engine_rate(model: Path | None, evaluator: Evaluator, seconds: float) -> flo
 
 
 def score_rate(evaluator: Evaluator, games: Path, positions: int) -> float:
-    settings = Settings(evaluator.network.score_curve, limit=max(positions, 1))
+    settings = ScoringSettings(evaluator.network.score_curve, limit=max(positions, 1))
     return score(evaluator, [DataSet(games)], settings)["positions_per_second"]
 
 

@@ -11,10 +11,10 @@ from batchmate.arena.match.standing import Pair, Standing
 from batchmate.arena.openings import OpeningSettings
 from batchmate.common.pool import InProcess
 from batchmate.search.parameters import choose_parameters
-from batchmate.training.selfplay.batcher import Queue, Script
+from batchmate.training.selfplay.batcher import GameCoroutine, SearchQueue
 from batchmate.training.selfplay.games import mover, result_by_rule
 from batchmate.training.selfplay.job import open_workers
-from batchmate.training.selfplay.runner import Hall, Model
+from batchmate.training.selfplay.runner import GameRunner, NetworkSpec
 from batchmate.training.selfplay.settings import Hardware
 
 Progress = Callable[[int, int], None]  # games played, and in all
@@ -28,7 +28,7 @@ class OutOfTimeError(Exception):
 class BaselineMatch:
     """Pairs of games from random openings. The candidate is White in the first of each."""
 
-    models: tuple[Model, Model]  # the candidate, and the baseline
+    models: tuple[NetworkSpec, NetworkSpec]  # the candidate, and the baseline
     pairs: range
     nodes: int
     max_plies: int  # then the game counts as drawn
@@ -61,27 +61,27 @@ def play_pairs(
     match: BaselineMatch, progress: Progress = lambda done, total: None
 ) -> list[Pair] | None:
     """One worker's part. Returns None if the time ran out."""
-    hall = Hall(match.models, match.hardware)
+    runner = GameRunner(match.models, match.hardware)
     opening_of = OpeningSettings(chess960=match.chess960, seed=match.seed).load()
-    networks = [evaluator.network for evaluator in hall.evaluators]
+    networks = [evaluator.network for evaluator in runner.evaluators]
     parameters = [choose_parameters(each.family, each.metadata, match.search) for each in networks]
 
-    def script(number: int, queues: Sequence[Queue]) -> Script[tuple[int, int]]:
+    def play_game(number: int, queues: Sequence[SearchQueue]) -> GameCoroutine[tuple[int, int]]:
         """Returns the game's number, and the candidate's half points."""
         game, side = opening_of(number // 2).game(), -1 if number % 2 else 1
-        seats = [queues[index].new_seat(parameters[index], match.nodes) for index in range(2)]
+        sides = [queues[index].new_search(parameters[index], match.nodes) for index in range(2)]
         for _ in range(match.max_plies):
             if game.ending():
                 break
-            seat = seats[mover(game) != side]
-            seat.search.start(game, playouts=match.nodes)
-            yield seat
-            game.push(seat.search.lines()[0].move)
+            batched = sides[mover(game) != side]
+            batched.search.start(game, playouts=match.nodes)
+            yield batched
+            game.push(batched.search.lines()[0].move)
         return number, 1 + side * result_by_rule(game)
 
     numbers = [2 * pair + second for pair in match.pairs for second in range(2)]
     points = {}
-    with closing(hall.play(numbers, script)) as results:
+    with closing(runner.play(numbers, play_game)) as results:
         for result in results:
             if result:
                 points[result[0]] = result[1]

@@ -23,7 +23,7 @@ from batchmate.cli.shared import (
 )
 from batchmate.cli.train import require_extra, settle_units, start_of
 from batchmate.training.improve.settings import GenerationSettings, LoopOptions
-from batchmate.training.selfplay.settings import Hardware, Play
+from batchmate.training.selfplay.settings import GameSettings, Hardware
 from batchmate.training.trainer.settings import BUILT_IN, FINE_TUNING_RATE
 
 app = typer.Typer()
@@ -88,20 +88,20 @@ def improve(
     gate: Annotated[
         float, Option(help="The score that promotes a candidate.")
     ] = GenerationSettings.gate,
-    nodes: games_flags.Nodes = Play.nodes,
-    fast_share: games_flags.FastShare = Play.fast_share,
+    nodes: games_flags.Nodes = GameSettings.nodes,
+    fast_share: games_flags.FastShare = GameSettings.fast_share,
     fast_nodes: games_flags.FastNodes = None,
-    noise: games_flags.Noise = Play.noise,
-    noise_alpha: games_flags.NoiseAlpha = Play.noise_alpha,
-    temperature: games_flags.Temperature = Play.temperature,
-    temperature_plies: games_flags.TemperaturePlies = Play.temperature_plies,
-    resign: games_flags.Resign = Play.resign,
-    played_out: games_flags.PlayedOut = Play.played_out,
-    max_plies: games_flags.MaxPlies = Play.max_plies,
+    noise: games_flags.Noise = GameSettings.noise,
+    noise_alpha: games_flags.NoiseAlpha = GameSettings.noise_alpha,
+    temperature: games_flags.Temperature = GameSettings.temperature,
+    temperature_plies: games_flags.TemperaturePlies = GameSettings.temperature_plies,
+    resign: games_flags.Resign = GameSettings.resign,
+    played_out: games_flags.PlayedOut = GameSettings.played_out,
+    max_plies: games_flags.MaxPlies = GameSettings.max_plies,
     book: games_flags.Books = None,
     chess960: games_flags.Chess960 = False,
     search: games_flags.SearchParameters = None,
-    shard_size: games_flags.ShardSize = Play.shard_size,
+    shard_size: games_flags.ShardSize = GameSettings.shard_size,
     provider: Provider = "auto",
     precision: Precision = "auto",
     batch_size: BatchSize = 0,
@@ -124,7 +124,7 @@ def improve(
         begun = {} if force else recorded_settings(output)
         fine = begun.get("learning_rate", FINE_TUNING_RATE)
         options["learning_rate"] = fine if init else GenerationSettings.learning_rate
-    settings, play = GenerationSettings.take_from(options), Play.take_from(options)
+    settings, play = GenerationSettings.take_from(options), GameSettings.take_from(options)
     hardware, loop_options = Hardware.take_from(options), LoopOptions.take_from(options)
     require_extra()
     from batchmate.data import DataSet

@@ -75,9 +75,9 @@ def score(
     from batchmate.data.files.damage import Losses
     from batchmate.data.files.sets import DataSet, as_data_sets
     from batchmate.data.files.side import is_positive
-    from batchmate.data.scoring.remote import PoolScorer, Request
+    from batchmate.data.scoring.remote import EvaluatorArguments, PoolScorer
     from batchmate.data.scoring.score import score as score_data
-    from batchmate.data.scoring.settings import Settings
+    from batchmate.data.scoring.settings import ScoringSettings
     from batchmate.model.built_in import DEFAULT, network_for
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import load_network
@@ -93,7 +93,7 @@ def score(
         model = kept
     losses = Losses()
     with ExitStack() as stack:
-        request = Request(model, provider, precision, batch_size, threads)
+        request = EvaluatorArguments(model, provider, precision, batch_size, threads)
         scorer: Evaluator | PoolScorer
         if cluster is None:
             scorer = stack.enter_context(Evaluator(**vars(request), report=notify))
@@ -111,7 +111,7 @@ def score(
         figures = score_data(
             scorer,
             sets,
-            Settings(curve, limit, sample, seed, skip_filler, worst, unit, blend),
+            ScoringSettings(curve, limit, sample, seed, skip_filler, worst, unit, blend),
             output,
             threads=threads,
             force=force,

@@ -19,7 +19,7 @@ from batchmate.cli.shared import (
     progress_bar,
     show,
 )
-from batchmate.training.selfplay.settings import Play
+from batchmate.training.selfplay.settings import GameSettings
 
 app = typer.Typer()
 
@@ -60,20 +60,20 @@ def selfplay(
     disk_budget: Annotated[
         float | None, Option(help="Stop before the folder passes this many gigabytes.")
     ] = None,
-    nodes: Nodes = Play.nodes,
-    fast_share: FastShare = Play.fast_share,
+    nodes: Nodes = GameSettings.nodes,
+    fast_share: FastShare = GameSettings.fast_share,
     fast_nodes: FastNodes = None,
-    noise: Noise = Play.noise,
-    noise_alpha: NoiseAlpha = Play.noise_alpha,
-    temperature: Temperature = Play.temperature,
-    temperature_plies: TemperaturePlies = Play.temperature_plies,
-    resign: Resign = Play.resign,
-    played_out: PlayedOut = Play.played_out,
-    max_plies: MaxPlies = Play.max_plies,
+    noise: Noise = GameSettings.noise,
+    noise_alpha: NoiseAlpha = GameSettings.noise_alpha,
+    temperature: Temperature = GameSettings.temperature,
+    temperature_plies: TemperaturePlies = GameSettings.temperature_plies,
+    resign: Resign = GameSettings.resign,
+    played_out: PlayedOut = GameSettings.played_out,
+    max_plies: MaxPlies = GameSettings.max_plies,
     book: Books = None,
     chess960: Chess960 = False,
     search: SearchParameters = None,
-    shard_size: ShardSize = Play.shard_size,
+    shard_size: ShardSize = GameSettings.shard_size,
     model: Model = None,
     provider: Provider = "auto",
     precision: Precision = "auto",

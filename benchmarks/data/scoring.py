@@ -16,7 +16,7 @@ import psutil
 from batchmate import Evaluator
 from batchmate.data import DataSet
 from batchmate.data.scoring.score import score
-from batchmate.data.scoring.settings import Settings
+from batchmate.data.scoring.settings import ScoringSettings
 from batchmate.nn.network import load_network
 from batchmate.nn.score_curve import TangentCurve
 from benchmarks.nn.simulated_accelerator import SimulatedAccelerator
@@ -42,7 +42,7 @@ def against_the_bare_session(positions: int = 1024, rounds: int = 15) -> None:
         for _ in range(positions // size):
             bare.run(None, feed)
         middle = time.perf_counter()
-        score(evaluator, [DataSet(SMALL)], Settings(TangentCurve(), limit=positions))
+        score(evaluator, [DataSet(SMALL)], ScoringSettings(TangentCurve(), limit=positions))
         ours, theirs = ours + time.perf_counter() - middle, theirs + middle - began
     total = positions * rounds
     print(f"score {total / ours:.0f} a second, bare session {total / theirs:.0f}")
@@ -57,7 +57,12 @@ def on_simulated_devices() -> None:
         positions = round(2 * 5 * size / seconds)
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder, "rescored.binpack")
-            score(cards, [DataSet(SMALL)] * 8, Settings(TangentCurve(), limit=positions), output)
+            score(
+                cards,
+                [DataSet(SMALL)] * 8,
+                ScoringSettings(TangentCurve(), limit=positions),
+                output,
+            )
         start = min(device.runs[0][0] for device in cards.devices)
         end = max(device.runs[-1][0] for device in cards.devices)
         shares = " and ".join(f"{device.busy_share(start, end):.1%}" for device in cards.devices)
@@ -81,7 +86,7 @@ def rescore_copies(copies: int) -> tuple[float, float]:
         score(
             card,
             [DataSet(source)],
-            Settings(TangentCurve()),
+            ScoringSettings(TangentCurve()),
             Path(folder, "out.binpack"),
             progress=note_memory,
         )

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from batchmate.cluster.pools import connected, open_pool
 from batchmate.data import DataSet
-from batchmate.data.scoring.remote import PoolScorer, Request
+from batchmate.data.scoring.remote import EvaluatorArguments, PoolScorer
 from batchmate.data.scoring.score import score
-from batchmate.data.scoring.settings import Settings
-from batchmate.data.scoring.tasks import Place, Planner
+from batchmate.data.scoring.settings import ScoringSettings
+from batchmate.data.scoring.tasks import ScoringCursor, SlicePlanner
 from batchmate.nn.score_curve import TangentCurve
 from batchmate.training.trainer.history import last_logged_step
 from tests.cluster.nodes import Nodes, kill, two_nodes
@@ -29,18 +29,25 @@ POSITIONS = 1_500_000
 def driver(nodes: Nodes, data: str, folder: Path) -> None:
     sets = [DataSet(data)]
     with open_pool(nodes.address) as pool:
-        scorer = PoolScorer(pool, Request(None, "cpu", "auto", 0, 1))
+        scorer = PoolScorer(pool, EvaluatorArguments(None, "cpu", "auto", 0, 1))
         began = time.process_time()
         list(pool.as_finished(str, range(TASKS)))
         middle = time.process_time()
         figures = score(
-            scorer, sets, Settings(TangentCurve(), limit=POSITIONS), folder / "out.binpack"
+            scorer, sets, ScoringSettings(TangentCurve(), limit=POSITIONS), folder / "out.binpack"
         )
         seconds, positions = time.process_time() - middle, figures["positions"]
     print(f"an empty task: {(middle - began) / TASKS * 1e3:.1f} ms of the driver's CPU")
     print(f"rescoring: {positions / seconds:,.0f} positions a second of the driver's CPU")
     print(f"on disk: {(folder / 'out.binpack').stat().st_size / positions:.1f} bytes a position")
-    tasks = list(islice(Planner(sets, Settings(TangentCurve()), 32, None).tasks(Place(), [0]), 480))
+    tasks = list(
+        islice(
+            SlicePlanner(sets, ScoringSettings(TangentCurve()), 32, None).tasks(
+                ScoringCursor(), [0]
+            ),
+            480,
+        )
+    )
     rows = [task.piece.rows for task in tasks]
     out, back = (len(pickle.dumps(each)) / sum(map(len, rows)) for each in (tasks, rows))
     print(f"through Ray: {out:.0f} bytes a position out, and {back:.0f} back")

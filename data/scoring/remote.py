@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import ModelError
 from batchmate.common.pool import Pool
-from batchmate.data.scoring.sessions import Identity, Scorer, SessionScorer
-from batchmate.data.scoring.tasks import Task
+from batchmate.data.scoring.sessions import Scorer, ScorerIdentity, SessionScorer
+from batchmate.data.scoring.tasks import SliceTask
 from batchmate.nn.evaluator import Evaluator
 
 # A range is this share of what a worker has done so far. So a small job still reaches every worker,
@@ -22,7 +22,7 @@ LARGEST_RANGE = 1 << 20  # entries
 
 
 @dataclass(frozen=True)
-class Request:
+class EvaluatorArguments:
     """The arguments of each worker's `Evaluator`."""
 
     model: Path | None
@@ -35,26 +35,26 @@ class Request:
 class PoolScorer(Scorer):
     """One worker chooses the provider, precision and batch size, and the others follow it."""
 
-    def __init__(self, pool: Pool, request: Request) -> None:
-        request = replace(request, model=request.model and request.model.absolute())
-        ((_, identity),) = pool.in_order(identify, [request])
+    def __init__(self, pool: Pool, arguments: EvaluatorArguments) -> None:
+        arguments = replace(arguments, model=arguments.model and arguments.model.absolute())
+        ((_, identity),) = pool.in_order(identify, [arguments])
         self.identity, self._pool = identity, pool
-        self._request = replace(
-            request,
+        self._arguments = replace(
+            arguments,
             provider=identity.provider,
             precision=identity.precision,
             batch_size=identity.batch_size,
         )
 
-    def evaluated(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
-        work = functools.partial(evaluate_range, self._request, self.identity.model_sha256)
+    def evaluated(self, tasks: Iterable[SliceTask]) -> Generator[SliceTask, None, None]:
+        work = functools.partial(evaluate_range, self._arguments, self.identity.model_sha256)
         for done, answers in self._pool.in_order(work, self._ranges(tasks)):
             for task, rows in zip(done, answers, strict=True):
                 task.piece.rows[:] = rows
                 yield task
 
-    def _ranges(self, tasks: Iterable[Task]) -> Iterator[list[Task]]:
-        gathered: list[Task] = []
+    def _ranges(self, tasks: Iterable[SliceTask]) -> Iterator[list[SliceTask]]:
+        gathered: list[SliceTask] = []
         entries = sent = 0
         for task in tasks:
             gathered.append(task)
@@ -66,23 +66,25 @@ class PoolScorer(Scorer):
             yield gathered
 
 
-def identify(request: Request) -> Identity:
+def identify(arguments: EvaluatorArguments) -> ScorerIdentity:
     with (
-        Evaluator(**vars(request)) as evaluator,
-        closing(SessionScorer(evaluator, request.threads)) as scorer,
+        Evaluator(**vars(arguments)) as evaluator,
+        closing(SessionScorer(evaluator, arguments.threads)) as scorer,
     ):
         return scorer.identity
 
 
 @functools.lru_cache(maxsize=1)
-def kept_scorer(request: Request, digest: str) -> SessionScorer:
+def kept_scorer(arguments: EvaluatorArguments, digest: str) -> SessionScorer:
     """A worker's process keeps its warm sessions from one range to the next."""
-    evaluator = Evaluator(**vars(request))
+    evaluator = Evaluator(**vars(arguments))
     if evaluator.network.digest != digest:
         raise ModelError(f"{evaluator.network.path} is not the same file on every worker")
-    return SessionScorer(evaluator, request.threads)
+    return SessionScorer(evaluator, arguments.threads)
 
 
-def evaluate_range(request: Request, digest: str, tasks: list[Task]) -> list[NDArray[Any]]:
-    with closing(kept_scorer(request, digest).evaluated(tasks)) as done:
+def evaluate_range(
+    arguments: EvaluatorArguments, digest: str, tasks: list[SliceTask]
+) -> list[NDArray[Any]]:
+    with closing(kept_scorer(arguments, digest).evaluated(tasks)) as done:
         return [task.piece.rows for task in done]

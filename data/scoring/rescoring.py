@@ -17,9 +17,9 @@ from batchmate.data.files.sets import DataSet, refuse_inside
 from batchmate.data.files.side import side_path
 from batchmate.data.formats.extensions import READABLE, WRITABLE, extension, format_of
 from batchmate.data.scoring.output import GrowingOutput, deliver, names_in_folder
-from batchmate.data.scoring.settings import Settings
+from batchmate.data.scoring.settings import ScoringSettings
 from batchmate.data.scoring.tally import Tally
-from batchmate.data.scoring.tasks import Place, Task
+from batchmate.data.scoring.tasks import ScoringCursor, SliceTask
 from batchmate.model.built_in import DEFAULT
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, LogisticCurve
 
@@ -33,14 +33,14 @@ class Rescoring:
         self,
         job: Job,
         sets: Sequence[DataSet],
-        settings: Settings,
+        settings: ScoringSettings,
         targets: Sequence[Path],
         origin: Mapping[str, object],
     ) -> None:
         self._job, self._settings, self._targets, self._origin = job, settings, targets, origin
         state = job.state
         self.tally = Tally(sets, settings, state.get("tally"))
-        self.place = Place(*state.get("place", ()))
+        self.cursor = ScoringCursor(*state.get("place", ()))
         self._output: GrowingOutput | None = None
         self._saved_at = time.monotonic()
         if state.get("lengths"):
@@ -52,13 +52,13 @@ class Rescoring:
             if not targets[number].exists():
                 raise JobError(f"{targets[number]} has gone; delete {job.folder} to start again")
 
-    def add(self, task: Task) -> None:
+    def add(self, task: SliceTask) -> None:
         """Tally an evaluated task, and write it."""
         if self._output and self._targets[self._output.number] != self._targets[task.file]:
             self.finish_output()
         output = self._output or self._open(task.file)
         self.tally.add(task)
-        self.place = task.place_after
+        self.cursor = task.cursor_after
         output.add_scores(self._settings.new_scores(task.piece, self.tally.unit_of(task)))
         ends_chunk = task.piece.ends_chunk or task.reaches_limit
         if ends_chunk:
@@ -88,14 +88,14 @@ class Rescoring:
     def _save(self, output: int, lengths: Sequence[int] | None) -> None:
         """Without `lengths`, that output is complete."""
         files = {"output": output, "lengths": lengths, "delivered": self._delivered}
-        self._job.save({"place": self.place, **files, "tally": self.tally.state()})
+        self._job.save({"place": self.cursor, **files, "tally": self.tally.state()})
         self._saved_at = time.monotonic()
 
 
 @contextmanager
 def open_rescoring(
     sets: Sequence[DataSet],
-    settings: Settings,
+    settings: ScoringSettings,
     output: Path,
     network: Mapping[str, Any],
     *,
@@ -142,7 +142,7 @@ def open_rescoring(
         rescoring.finish_output()
 
 
-def check_request(sets: Sequence[DataSet], settings: Settings, output: Path) -> None:
+def check_request(sets: Sequence[DataSet], settings: ScoringSettings, output: Path) -> None:
     refuse_inside(output, sets)
     if settings.sample < 1:
         raise OptionError("--sample cannot go with --output, which keeps chains whole")

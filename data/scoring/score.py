@@ -10,9 +10,9 @@ from batchmate.data.binpack.chunks import OnDamage
 from batchmate.data.files.sets import DataSet
 from batchmate.data.scoring.rescoring import check_request, open_rescoring
 from batchmate.data.scoring.sessions import Scorer, SessionScorer
-from batchmate.data.scoring.settings import Settings
+from batchmate.data.scoring.settings import ScoringSettings
 from batchmate.data.scoring.tally import Figures, Tally
-from batchmate.data.scoring.tasks import Place, Planner
+from batchmate.data.scoring.tasks import ScoringCursor, SlicePlanner
 from batchmate.data.scoring.units import measure_units
 from batchmate.nn.evaluator import Evaluator
 
@@ -20,7 +20,7 @@ from batchmate.nn.evaluator import Evaluator
 def score(
     evaluator: Evaluator | Scorer,
     sets: Sequence[DataSet],
-    settings: Settings,
+    settings: ScoringSettings,
     output: Path | None = None,
     *,
     threads: int = 1,
@@ -38,16 +38,16 @@ def score(
             scorer = evaluator
         else:
             scorer = stack.enter_context(closing(SessionScorer(evaluator, threads)))
-        planner = Planner(sets, settings, scorer.identity.batch_size, on_damage)
+        planner = SlicePlanner(sets, settings, scorer.identity.batch_size, on_damage)
         if output is None:
-            tally, place = Tally(sets, settings, None), Place()
+            tally, cursor = Tally(sets, settings, None), ScoringCursor()
             consume = tally.add
         else:
             network = scorer.identity._asdict()
             job = stack.enter_context(open_rescoring(sets, settings, output, network, force=force))
-            tally, place, consume = job.tally, job.place, job.add
+            tally, cursor, consume = job.tally, job.cursor, job.add
         earlier, began = sum(tally.scored()), time.perf_counter()
-        tasks = planner.tasks(place, tally.scored())
+        tasks = planner.tasks(cursor, tally.scored())
         for task in stack.enter_context(closing(scorer.evaluated(tasks))):
             consume(task)
             positions += len(task.piece.rows)

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from batchmate.data.scoring.tasks import Task
+from batchmate.data.scoring.tasks import SliceTask
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.session import SessionPool
 
@@ -14,7 +14,7 @@ from batchmate.nn.session import SessionPool
 QUEUED_SLICES = 16
 
 
-class Identity(NamedTuple):
+class ScorerIdentity(NamedTuple):
     """All that can change an output's last digit."""
 
     model_sha256: str
@@ -24,10 +24,10 @@ class Identity(NamedTuple):
 
 
 class Scorer(ABC):
-    identity: Identity
+    identity: ScorerIdentity
 
     @abstractmethod
-    def evaluated(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
+    def evaluated(self, tasks: Iterable[SliceTask]) -> Generator[SliceTask, None, None]:
         """Fill in each task's rows, and yield it. Closing the generator stops the work."""
 
 
@@ -37,14 +37,14 @@ class SessionScorer(Scorer):
     def __init__(self, evaluator: Evaluator, threads: int) -> None:
         self._pool = SessionPool(evaluator.sessions(threads))
         self._most_pending = QUEUED_SLICES * len(self._pool.sessions)
-        self.identity = Identity(
+        self.identity = ScorerIdentity(
             evaluator.network.digest, evaluator.provider, evaluator.precision, evaluator.batch_size
         )
 
-    def evaluated(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
-        pending: deque[tuple[Task, Future[None]]] = deque()
+    def evaluated(self, tasks: Iterable[SliceTask]) -> Generator[SliceTask, None, None]:
+        pending: deque[tuple[SliceTask, Future[None]]] = deque()
 
-        def oldest() -> Task:
+        def oldest() -> SliceTask:
             pending[0][1].result()
             return pending.popleft()[0]
 

@@ -16,7 +16,7 @@ LARGEST_SCORE = 30000
 
 
 @dataclass(frozen=True)
-class Settings:
+class ScoringSettings:
     curve: ScoreCurve
     limit: int | None = None  # positions, over all data sets
     sample: float = 1.0  # the share of positions to take

@@ -8,8 +8,8 @@ import numpy as np
 from batchmate.data.binpack.chunks import USUAL_UNIT
 from batchmate.data.files.sets import DataSet
 from batchmate.data.scores import values_of
-from batchmate.data.scoring.settings import Settings
-from batchmate.data.scoring.tasks import Task
+from batchmate.data.scoring.settings import ScoringSettings
+from batchmate.data.scoring.tasks import SliceTask
 from batchmate.nn.score_curve import Floats
 
 PHASES = ("opening", "middlegame", "endgame")
@@ -20,7 +20,9 @@ Figures = dict[str, Any]
 
 
 class Tally:
-    def __init__(self, sets: Sequence[DataSet], settings: Settings, state: Figures | None) -> None:
+    def __init__(
+        self, sets: Sequence[DataSet], settings: ScoringSettings, state: Figures | None
+    ) -> None:
         self.sets, self.settings = sets, settings
         state = state or {}
         self.sums: Floats = np.zeros((len(sets), len(PHASES), len(SUMS)))
@@ -40,12 +42,12 @@ class Tally:
         """The positions of each data set."""
         return [int(count) for count in self.sums[:, :, 0].sum(axis=1)]
 
-    def unit_of(self, task: Task) -> float:
+    def unit_of(self, task: SliceTask) -> float:
         known = self.sets[task.dataset].unit or task.chunk.notes.unit
         self.assumed[task.dataset] |= not known
         return known or self.sets[task.dataset].measured_unit or USUAL_UNIT
 
-    def add(self, task: Task) -> None:
+    def add(self, task: SliceTask) -> None:
         rows, unit = task.piece.rows, self.unit_of(task)
         known = rows["result_known"]
         q, results = rows["q"].astype(np.float64), rows["result"] * known
@@ -73,7 +75,7 @@ class Tally:
         overall = summarise(self.sums.sum(axis=0), sum(self.skipped))
         return overall | {"sets": sets, "worst": self.worst}
 
-    def _note_worst(self, task: Task, errors: Floats, unit: float) -> None:
+    def _note_worst(self, task: SliceTask, errors: Floats, unit: float) -> None:
         wanted = self.settings.worst
         bar = self.worst[-1]["error"] if len(self.worst) == wanted else -1
         candidates = np.flatnonzero(errors > bar)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from batchmate.data.binpack.chunks import Chunk, OnDamage
 from batchmate.data.files.reading import ChunkFile
 from batchmate.data.files.sets import DataSet
-from batchmate.data.scoring.settings import Settings
+from batchmate.data.scoring.settings import ScoringSettings
 from batchmate.data.scoring.slices import Slice, Slicer
 
 # A slice is at least this large both ways, so that the Python work for each hardly counts.
@@ -19,7 +19,7 @@ SLICE_BATCHES = 32
 SAMPLED_BYTES = 128 << 20
 
 
-class Place(NamedTuple):
+class ScoringCursor(NamedTuple):
     """Files are counted through all the data sets."""
 
     file: int = 0
@@ -27,7 +27,7 @@ class Place(NamedTuple):
     entry: int = 0
 
 
-class Task(NamedTuple):
+class SliceTask(NamedTuple):
     piece: Slice
     chunk: Chunk
     dataset: int
@@ -36,26 +36,26 @@ class Task(NamedTuple):
     reaches_limit: bool  # and so is its data set's last
 
     @property
-    def place_after(self) -> Place:
+    def cursor_after(self) -> ScoringCursor:
         if self.piece.ends_chunk:
-            return Place(self.file, self.chunk.index + 1)
-        return Place(self.file, self.chunk.index, self.piece.start + len(self.piece.scores))
+            return ScoringCursor(self.file, self.chunk.index + 1)
+        return ScoringCursor(self.file, self.chunk.index, self.piece.start + len(self.piece.scores))
 
 
-class Planner:
+class SlicePlanner:
     """Slices, and so batches, depend on the data and the settings, but never on timing."""
 
     def __init__(
         self,
         sets: Sequence[DataSet],
-        settings: Settings,
+        settings: ScoringSettings,
         batch_size: int,
         on_damage: OnDamage | None,
     ) -> None:
         self.sets, self.settings, self.on_damage = sets, settings, on_damage
         self.slice_size = batch_size * max(math.ceil(SLICE_POSITIONS / batch_size), SLICE_BATCHES)
 
-    def tasks(self, start: Place, scored: Sequence[int]) -> Iterator[Task]:
+    def tasks(self, start: ScoringCursor, scored: Sequence[int]) -> Iterator[SliceTask]:
         """`scored` is how many positions each data set had given by `start`."""
         taken = list(scored)
         files = [
@@ -65,11 +65,11 @@ class Planner:
         ]
         bytes_before = sum(size for _, _, size in files[: start.file])
         for file, (dataset, path, size) in enumerate(files[start.file :], start.file):
-            place = start if file == start.file else Place(file)
+            cursor = start if file == start.file else ScoringCursor(file)
             quota = self._quota(dataset, taken)
-            for piece, chunk, read in self._slices(dataset, path, place, quota - taken[dataset]):
+            for piece, chunk, read in self._slices(dataset, path, cursor, quota - taken[dataset]):
                 taken[dataset] += len(piece.rows)
-                yield Task(
+                yield SliceTask(
                     piece, chunk, dataset, file, bytes_before + read, taken[dataset] >= quota
                 )
             bytes_before += size
@@ -82,25 +82,25 @@ class Planner:
         return round((self.settings.limit - sum(taken[:dataset])) * weights[0] / sum(weights))
 
     def _slices(
-        self, dataset: int, path: Path, start: Place, allowance: float
+        self, dataset: int, path: Path, start: ScoringCursor, allowance: float
     ) -> Iterator[tuple[Slice, Chunk, int]]:
         if allowance <= 0:
             return
         settings, size = self.settings, self.sets[dataset].size
         chunk_share = min(max(settings.sample, SAMPLED_BYTES / max(size, 1)), 1)
 
-        def dice(purpose: str, index: int) -> Random:
+        def random_for(purpose: str, index: int) -> Random:
             return Random(f"{purpose}/{settings.seed}/{start.file}/{index}")
 
         def is_wanted(index: int) -> bool:
-            return index >= start.chunk and dice("chunk", index).random() < chunk_share
+            return index >= start.chunk and random_for("chunk", index).random() < chunk_share
 
         chunks = ChunkFile(path, self.on_damage, wanted=is_wanted)
         for chunk in chunks:
             slicer = Slicer(
                 chunk,
                 share=settings.sample / chunk_share,
-                seed=dice("entries", chunk.index).getrandbits(64),
+                seed=random_for("entries", chunk.index).getrandbits(64),
                 skip_filler=settings.skip_filler,
             )
             while not slicer.finished and (start.chunk, start.entry) > (

@@ -27,8 +27,8 @@ from batchmate.training.improve.record import Generation
 from batchmate.training.improve.settings import GenerationSettings, LoopOptions
 from batchmate.training.networks import export
 from batchmate.training.selfplay.job import FINISHED, fill_folder
-from batchmate.training.selfplay.runner import Model
-from batchmate.training.selfplay.settings import Hardware, Limits, Play
+from batchmate.training.selfplay.runner import NetworkSpec
+from batchmate.training.selfplay.settings import GameSettings, Hardware, RunLimits
 from batchmate.training.selfplay.shards import OUT_OF_TIME
 from batchmate.training.trainer import loop as trainer
 from batchmate.training.trainer.history import LOG, MODEL
@@ -65,13 +65,13 @@ def improve(
     output: Path,
     inputs: LoopInputs,
     settings: GenerationSettings,
-    play: Play,
+    play: GameSettings,
     hardware: Hardware,
     options: LoopOptions,
     progress: Progress = lambda stage, done, total: None,
 ) -> dict[str, object]:
     """Go on until the folder has `options.generations`, or the time is up."""
-    deadline = Limits(hours=options.hours).deadline()
+    deadline = RunLimits(hours=options.hours).deadline()
     # Whatever is wrong shows now, and not after a generation's games.
     inherited = export.trained_metadata(inputs.init) if inputs.init else {}
     settings = replace(
@@ -106,7 +106,7 @@ class ImprovementLoop:
     job: Job
     inputs: LoopInputs
     settings: GenerationSettings
-    play: Play
+    play: GameSettings
     hardware: Hardware
     options: LoopOptions
     deadline: float
@@ -232,7 +232,7 @@ class ImprovementLoop:
             self.inputs.books,
             play if self._resigns_rightly() else replace(play, played_out=1.0),
             self.hardware,
-            Limits(games=self.settings.games, hours=max(hours, 0) if hours < math.inf else None),
+            RunLimits(games=self.settings.games, hours=max(hours, 0) if hours < math.inf else None),
             progress=partial(self.progress, f"generation {number}: playing"),
         )
         if figures["state"] != FINISHED:
@@ -286,7 +286,7 @@ class ImprovementLoop:
 
     def _play_match(self, stage: str, number: int, baseline: int) -> Standing:
         match = BaselineMatch(
-            (Model.at(self._model(number)), Model.at(self._model(baseline))),
+            (NetworkSpec.at(self._model(number)), NetworkSpec.at(self._model(baseline))),
             pairs=range(self.settings.match_games // 2),
             nodes=self.settings.match_nodes or self.play.nodes,
             max_plies=self.play.max_plies,

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from batchmate.common.errors import OptionError
-from batchmate.training.selfplay.settings import MAX_GAMES, MAX_NODES, Checked
+from batchmate.training.selfplay.settings import MAX_GAMES, MAX_NODES, RangeChecked
 
 
 @dataclass(frozen=True, kw_only=True)
-class GenerationSettings(Checked):
+class GenerationSettings(RangeChecked):
     """What each generation does. A run goes on only with the settings that it began with."""
 
     games: int = 1000
@@ -45,7 +45,7 @@ class GenerationSettings(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoopOptions(Checked):
+class LoopOptions(RangeChecked):
     """What may change from one run of the command to the next."""
 
     generations: int = 10  # in the folder

@@ -1,4 +1,4 @@
-"""One search's share of the batches that many searches fill.
+"""One search's slice of the batches that many searches fill.
 
 A search chooses its leaves by how much room it sees. If that were the room left in a common batch,
 a game would depend on which others are being played. So each search sees a small batch of its own,
@@ -17,12 +17,12 @@ cdef enum:
     LEAVES = 8  # at most, from one search at a time
     LONGEST_LINE = 160 + 1 + 255  # a search's history, its root and its deepest path
 
-cdef struct Question:
+cdef struct WaitingLeaf:
     int length
     Position line[LONGEST_LINE]
     Move moves[MAX_MOVES]
 
-cdef struct Answer:
+cdef struct KeptOutput:
     bint finite
     Evaluation evaluation
     float logits[MAX_MOVES]
@@ -30,18 +30,18 @@ cdef struct Answer:
 
 @cython.final
 cdef class Overflow:
-    """For the shares of one common batch: leaves that wait, and answers that outlast a run."""
+    """For the slices of one common batch: leaves that wait, and outputs that outlast a run."""
 
-    cdef Question questions[LEAVES]
-    cdef Answer answers[LEAVES]
+    cdef WaitingLeaf leaves[LEAVES]
+    cdef KeptOutput outputs[LEAVES]
 
 
 @cython.final
-cdef class Share(Batch):
+cdef class BatchSlice(Batch):
     cdef Batch common
     cdef Overflow overflow
     cdef int move_counts[LEAVES]
-    # Leaves below `kept` have their answers in the overflow. Those from there to `placed` are in
+    # Leaves below `kept` have their outputs in the overflow. Those from there to `placed` are in
     # the common batch, from `first_slot` on, and the rest wait.
     cdef int kept, placed, first_slot
 
@@ -60,15 +60,14 @@ cdef class Share(Batch):
 
     cdef int add(self, const Position* line, int length, const Move* moves,
                  int count) noexcept nogil:
-        cdef Question* question = &self.overflow.questions[self.size]
+        cdef WaitingLeaf* leaf = &self.overflow.leaves[self.size]
         self.move_counts[self.size] = count
         if self.common.size < self.common.capacity:
             self.place(line, length, moves)
         else:
-            question.length = min(length, LONGEST_LINE)
-            memcpy(question.line, line + length - question.length,
-                   question.length * sizeof(Position))
-            memcpy(question.moves, moves, count * sizeof(Move))
+            leaf.length = min(length, LONGEST_LINE)
+            memcpy(leaf.line, line + length - leaf.length, leaf.length * sizeof(Position))
+            memcpy(leaf.moves, moves, count * sizeof(Move))
         self.size += 1
         return self.size - 1
 
@@ -78,29 +77,29 @@ cdef class Share(Batch):
         self.placed += 1
 
     def carry_over(self):
-        """Keep this share's answers, and start the common batch anew with the leaves that wait.
+        """Keep this slice's outputs, and start the common batch anew with the leaves that wait.
 
-        Call it once that batch has run, and every other share in it has been backed up.
+        Call it once that batch has run, and every other slice in it has been backed up.
         """
-        cdef Question* question
-        cdef Answer* answer
+        cdef WaitingLeaf* leaf
+        cdef KeptOutput* output
         cdef int index
         for index in range(self.kept, self.placed):
-            answer = &self.overflow.answers[index]
-            answer.finite = self.read(index, &answer.evaluation, answer.logits)
+            output = &self.overflow.outputs[index]
+            output.finite = self.read(index, &output.evaluation, output.logits)
         self.common.clear()
         self.kept, self.first_slot = self.placed, 0
         while self.placed < self.size and self.common.size < self.common.capacity:
-            question = &self.overflow.questions[self.placed]
-            self.place(question.line, question.length, question.moves)
+            leaf = &self.overflow.leaves[self.placed]
+            self.place(leaf.line, leaf.length, leaf.moves)
 
     cdef bint read(self, int slot, Evaluation* evaluation, float* logits) noexcept nogil:
-        cdef const Answer* answer = &self.overflow.answers[slot]
+        cdef const KeptOutput* output = &self.overflow.outputs[slot]
         if slot >= self.kept:
             return self.common.read(self.first_slot + slot - self.kept, evaluation, logits)
-        evaluation[0] = answer.evaluation
-        memcpy(logits, answer.logits, self.move_counts[slot] * sizeof(float))
-        return answer.finite
+        evaluation[0] = output.evaluation
+        memcpy(logits, output.logits, self.move_counts[slot] * sizeof(float))
+        return output.finite
 
     cdef uint64_t cache_key(self, const Position* line, int length) noexcept nogil:
         self.common.chess960 = self.chess960

@@ -9,84 +9,84 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from batchmate.nn.encoding.slots import clear
 from batchmate.nn.session import Session
 from batchmate.search.search import Search
-from batchmate.training.selfplay.batch_slice import Overflow, Share
+from batchmate.training.selfplay.batch_slice import BatchSlice, Overflow
 
 NODES_PER_MEGABYTE = 500  # of one move. It leaves room for the tree that is kept, and the cache.
 
 Result = TypeVar("Result")
 
 
-class Seat(NamedTuple):
+class BatchedSearch(NamedTuple):
     """A search, and the way from it to one network."""
 
     search: Search
-    share: Share
-    queue: "Queue"
+    batch_slice: BatchSlice
+    queue: "SearchQueue"
 
 
-# A game in progress. It starts a seat's search, yields the seat, and goes on once that is done.
-Script: TypeAlias = Generator[Seat, None, Result]
-Turn: TypeAlias = tuple[Seat, Script[Any]]
+# A game in progress. It starts a search, yields it, and goes on once that is done.
+GameCoroutine: TypeAlias = Generator[BatchedSearch, None, Result]
+WaitingGame: TypeAlias = tuple[BatchedSearch, GameCoroutine[Any]]
 
 
 @dataclass
-class Usage:
+class BatchUsage:
     evaluations: int = 0
     slots: int = 0  # what the batches that were run could have held
 
-    def add(self, other: "Usage") -> None:
+    def add(self, other: "BatchUsage") -> None:
         self.evaluations += other.evaluations
         self.slots += other.slots
 
 
-class Queue:
+class SearchQueue:
     """The searches that take turns at one session."""
 
     def __init__(self, session: Session) -> None:
-        self.usage = Usage()
-        self.ready: deque[Turn] = deque()
+        self.usage = BatchUsage()
+        self.ready: deque[WaitingGame] = deque()
         self._session, self._overflow = session, Overflow()
-        self._in_batch: list[Turn] = []
+        self._in_batch: list[WaitingGame] = []
 
-    def new_seat(self, parameters: dict[str, float], nodes: int) -> Seat:
+    def new_search(self, parameters: dict[str, float], nodes: int) -> BatchedSearch:
         search = Search(1 + nodes // NODES_PER_MEGABYTE, parameters)
-        return Seat(search, Share(self._session.batch, self._overflow), self)
+        return BatchedSearch(search, BatchSlice(self._session.batch, self._overflow), self)
 
-    def fill(self, go_on: Callable[[Script[Any]], None]) -> None:
+    def fill(self, go_on: Callable[[GameCoroutine[Any]], None]) -> None:
         """Gather until the batch is full or no search is ready. Finished ones go to `go_on`."""
         batch, ready = self._session.batch, self.ready
         while ready and batch.size < batch.capacity:
-            (search, share, _), script = turn = ready.popleft()
-            share.empty()
-            if not search.gather(share):
-                go_on(script)
-            elif share.size:
-                self._in_batch.append(turn)
+            (search, batch_slice, _), game = entry = ready.popleft()
+            batch_slice.empty()
+            if not search.gather(batch_slice):
+                go_on(game)
+            elif batch_slice.size:
+                self._in_batch.append(entry)
             else:  # The cache and the rules had all the answers.
-                search.back_up(share)
-                ready.appendleft(turn)
+                search.back_up(batch_slice)
+                ready.appendleft(entry)
 
     def run(self) -> None:
-        batch, turns = self._session.batch, self._in_batch
-        if not turns:
+        batch, entries = self._session.batch, self._in_batch
+        if not entries:
             return
         self._session.run()
         self.usage.evaluations += batch.size
         self.usage.slots += batch.capacity
-        last = turns[-1][0].share
-        self._in_batch = [turns.pop()] if last.waiting else []
-        for (search, share, _), _ in turns:
-            search.back_up(share)
-        self.ready.extend(turns)
+        last = entries[-1][0].batch_slice
+        self._in_batch = [entries.pop()] if last.waiting else []
+        for (search, batch_slice, _), _ in entries:
+            search.back_up(batch_slice)
+        self.ready.extend(entries)
         if last.waiting:
             last.carry_over()
         else:
             clear(batch)
 
 
-def play_table(
-    queues: Sequence[Queue],
-    scripts: Iterator[Script[Result]],
+def play_games(
+    queues: Sequence[SearchQueue],
+    games: Iterator[GameCoroutine[Result]],
     parallel: int,
     deliver: Callable[[Result], None],
     stop: threading.Event,
@@ -94,20 +94,20 @@ def play_table(
     """Keep `parallel` games going until all are over, or until `stop` is set."""
     playing = 0
 
-    def go_on(script: Script[Result]) -> None:
+    def go_on(game: GameCoroutine[Result]) -> None:
         nonlocal playing
         try:
-            seat = next(script)
+            batched = next(game)
         except StopIteration as end:
             playing -= 1
             deliver(end.value)
         else:
-            seat.queue.ready.append((seat, script))
+            batched.queue.ready.append((batched, game))
 
     while not stop.is_set():
-        while playing < parallel and (script := next(scripts, None)):
+        while playing < parallel and (game := next(games, None)):
             playing += 1
-            go_on(script)
+            go_on(game)
         if not playing:
             return
         for queue in queues:

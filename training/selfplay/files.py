@@ -21,7 +21,7 @@ from batchmate.data.files.side import side_path
 from batchmate.data.files.visits import visit_notes
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.pgn_scores import CENTIPAWNS
-from batchmate.training.selfplay.game_record import Brief, Sheet
+from batchmate.training.selfplay.game_record import GameRecord, GameSummary
 
 VERSION = 1
 PRODUCTS = ("shard-*.binpack", "shard-*.binpack.side", "shard-*.pgn", "shard-*.json", ".shard-*")
@@ -32,14 +32,14 @@ HEADER_BYTES = 8192  # more than a shard's files take beyond their games
 TWIN_SECONDS = 60  # how long a worker that was given up on may go on writing
 
 
-class Summary(NamedTuple):
-    briefs: Sequence[Brief] = ()
+class ShardSummary(NamedTuple):
+    games: Sequence[GameSummary] = ()
     published: bool = False  # whether the binpack and the PGN hold just those games
     provider: str | None = None
 
 
 class JournalEntry(NamedTuple):
-    sheet: Sheet
+    record: GameRecord
     network: str | None  # its digest; a line without one is of the folder's first network
 
 
@@ -73,20 +73,20 @@ class ShardFiles:
         journal = _size(self.journal)
         return journal + max(sum(map(_size, made)), journal and journal + HEADER_BYTES)
 
-    def read_summary(self) -> Summary:
+    def read_summary(self) -> ShardSummary:
         try:
             fields = _of_this_version(json.loads(self._summary.read_bytes()), self._summary)
-            briefs = [Brief(*brief) for brief in fields["games"]]
-            return Summary(briefs, fields["published"], fields["provider"])
+            games = [GameSummary(*game) for game in fields["games"]]
+            return ShardSummary(games, fields["published"], fields["provider"])
         except FileNotFoundError:
-            return Summary()
+            return ShardSummary()
         except (ValueError, KeyError, TypeError):
             raise JobError(f"{self._summary} is damaged; delete it to go on") from None
 
-    def write_summary(self, summary: Summary) -> None:
+    def write_summary(self, summary: ShardSummary) -> None:
         fields = {"version": VERSION, "published": summary.published, "provider": summary.provider}
         with atomic_write(self._summary) as file:
-            file.write(json.dumps(fields | {"games": sorted(summary.briefs)}).encode())
+            file.write(json.dumps(fields | {"games": sorted(summary.games)}).encode())
 
     def read_journal(self) -> list[JournalEntry]:
         """In the order of their numbers. A line that a kill or a full disk tore is passed over."""
@@ -95,18 +95,19 @@ class ShardFiles:
             for line in file:
                 with contextlib.suppress(ValueError, KeyError, TypeError, zlib.error):
                     fields = _of_this_version(json.loads(line), self.journal)
-                    brief, chains = Brief(*fields["game"]), base64.b64decode(fields["chains"])
+                    summary = GameSummary(*fields["game"])
+                    chains = base64.b64decode(fields["chains"])
                     visits = zlib.decompress(base64.b64decode(fields["visits"]))
-                    sheet = Sheet(brief, chains, visits, fields["pgn"])
-                    entries[brief.number] = JournalEntry(sheet, fields.get("network"))
+                    record = GameRecord(summary, chains, visits, fields["pgn"])
+                    entries[summary.number] = JournalEntry(record, fields.get("network"))
         return [entries[number] for number in sorted(entries)]
 
     def publish(self, origin: Mapping[str, object], shard_size: int, first_network: str) -> None:
         """Bring the binpack and the PGN up to the journal. The caller holds the lock."""
         entries, before = self.read_journal(), self.read_summary()
-        sheets = [entry.sheet for entry in entries]
-        if sheets and not (before.published and len(before.briefs) >= len(sheets)):
-            summary = Summary([sheet.brief for sheet in sheets], False, before.provider)
+        records = [entry.record for entry in entries]
+        if records and not (before.published and len(before.games) >= len(records)):
+            summary = ShardSummary([record.summary for record in records], False, before.provider)
             self.write_summary(summary)
             # A shorter binpack must never be seen beside the new side file.
             self._pgn.unlink(missing_ok=True)
@@ -114,22 +115,22 @@ class ShardFiles:
             origin = {**origin, "shard": self.number}
             write_chunks(self._binpack, _chunks(entries, origin, first_network))
             with atomic_write(self._pgn) as file:
-                file.writelines(sheet.pgn.encode(errors="replace") for sheet in sheets)
+                file.writelines(record.pgn.encode(errors="replace") for record in records)
             self.write_summary(summary._replace(published=True))
-        if not sheets or len(sheets) == shard_size:
+        if not records or len(records) == shard_size:
             self.journal.unlink(missing_ok=True)
             with contextlib.suppress(OSError):  # Windows keeps an open file; filelock removes it.
                 self._lock.unlink()
 
 
-def journal_line(sheet: Sheet, network: str) -> bytes:
+def journal_line(record: GameRecord, network: str) -> bytes:
     """It starts with its line break, and so stands apart from a torn line before it."""
     fields = {
         "version": VERSION,
-        "game": sheet.brief,
-        "chains": base64.b64encode(sheet.chains).decode(),
-        "visits": base64.b64encode(zlib.compress(sheet.visits, 1)).decode(),
-        "pgn": sheet.pgn,
+        "game": record.summary,
+        "chains": base64.b64encode(record.chains).decode(),
+        "visits": base64.b64encode(zlib.compress(record.visits, 1)).decode(),
+        "pgn": record.pgn,
         "network": network,
     }
     return b"\n" + json.dumps(fields).encode()
@@ -140,14 +141,14 @@ def _chunks(
 ) -> Iterator[Chunk]:
     """A chunk holds the games of one network, and names it."""
     for network, group in itertools.groupby(entries, lambda entry: entry.network or first_network):
-        sheets = [entry.sheet for entry in group]
-        for start in range(0, len(sheets), GAMES_PER_CHUNK):
-            some = sheets[start : start + GAMES_PER_CHUNK]
-            if payload := b"".join(sheet.chains for sheet in some):
-                visits = visit_notes(b"".join(sheet.visits for sheet in some))
+        records = [entry.record for entry in group]
+        for start in range(0, len(records), GAMES_PER_CHUNK):
+            some = records[start : start + GAMES_PER_CHUNK]
+            if payload := b"".join(record.chains for record in some):
+                visits = visit_notes(b"".join(record.visits for record in some))
                 notes = Notes(CENTIPAWNS, {**origin, "model_sha256": network}, visits)
-                cut_off = [sheet.brief.result is None for sheet in some]
-                unknown = np.repeat(cut_off, [sheet.brief.positions for sheet in some])
+                cut_off = [record.summary.result is None for record in some]
+                unknown = np.repeat(cut_off, [record.summary.positions for record in some])
                 yield Chunk(payload, with_marks(notes, UNKNOWN_RESULTS, unknown))
 
 

@@ -12,7 +12,7 @@ from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.visits import pack_counts
 from batchmate.data.scores import score_for
 from batchmate.nn.score_curve import ScoreCurve
-from batchmate.training.selfplay.games import MOVE_LIMIT, RESIGNATION, Played, mover
+from batchmate.training.selfplay.games import MOVE_LIMIT, RESIGNATION, PlayedGame, mover
 
 TERMINATIONS = {RESIGNATION: "adjudication", MOVE_LIMIT: "unterminated"}
 
@@ -20,7 +20,7 @@ TERMINATIONS = {RESIGNATION: "adjudication", MOVE_LIMIT: "unterminated"}
 Resignation = Literal["", "resigned", "right", "wrong"]
 
 
-class Brief(NamedTuple):
+class GameSummary(NamedTuple):
     """What a run's figures need of a game."""
 
     number: int
@@ -32,14 +32,14 @@ class Brief(NamedTuple):
     resignation: Resignation
 
 
-class Sheet(NamedTuple):
-    brief: Brief
+class GameRecord(NamedTuple):
+    summary: GameSummary
     chains: bytes  # part of a binpack chunk
     visits: bytes  # of those entries
     pgn: str
 
 
-def write_sheet(played: Played, name: str, curve: ScoreCurve) -> Sheet:
+def record_game(played: PlayedGame, name: str, curve: ScoreCurve) -> GameRecord:
     scores = [score_for(ply.best.q, ply.best.mate, curve) for ply in played.plies]
     game, encoder = played.opening.game(), Encoder(split=False)
     visits, training_positions = [], 0
@@ -51,7 +51,7 @@ def write_sheet(played: Played, name: str, curve: ScoreCurve) -> Sheet:
         game.push(ply.played)
     moves = [*played.opening.moves, *(ply.played for ply in played.plies)]
     digest = hashlib.blake2b(" ".join([played.opening.fen, *moves]).encode(), digest_size=6)
-    brief = Brief(
+    summary = GameSummary(
         played.number,
         int.from_bytes(digest.digest()),
         encoder.entries,
@@ -61,7 +61,7 @@ def write_sheet(played: Played, name: str, curve: ScoreCurve) -> Sheet:
         resignation(played),
     )
     pgn = write_pgn(played, name, scores)
-    return Sheet(brief, b"".join(encoder.finish()), b"".join(visits), pgn)
+    return GameRecord(summary, b"".join(encoder.finish()), b"".join(visits), pgn)
 
 
 def counts_in_order(game: Game, visits: dict[str, int]) -> list[int]:
@@ -74,7 +74,7 @@ def counts_in_order(game: Game, visits: dict[str, int]) -> list[int]:
     return [visits.get(move, 0) for move in sorted(game.legal_moves())]
 
 
-def resignation(played: Played) -> Resignation:
+def resignation(played: PlayedGame) -> Resignation:
     if played.ending == RESIGNATION:
         return "resigned"
     # A game that was cut short proves nothing either way.
@@ -83,7 +83,7 @@ def resignation(played: Played) -> Resignation:
     return "right" if played.result == -played.resigner else "wrong"
 
 
-def write_pgn(played: Played, name: str, scores: list[int]) -> str:
+def write_pgn(played: PlayedGame, name: str, scores: list[int]) -> str:
     """It has no date, so that the same games give the same file."""
     tags = {
         "Event": "Batchmate self-play",

@@ -1,4 +1,4 @@
-"""One game of self-play. It depends on the recipe and its number alone."""
+"""One game of self-play. It depends on the setup and its number alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,8 +13,8 @@ from batchmate.engine.choice import sample_line
 from batchmate.nn.network import Network
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.results import Line
-from batchmate.training.selfplay.batcher import Queue, Script
-from batchmate.training.selfplay.settings import Play
+from batchmate.training.selfplay.batcher import GameCoroutine, SearchQueue
+from batchmate.training.selfplay.settings import GameSettings
 
 # In a match, a flatter root finds more. Here the visits are the next policy, and would be flatter
 # with each generation; noise does the exploring.
@@ -31,7 +31,7 @@ class Ply(NamedTuple):
 
 
 @dataclass
-class Played:
+class PlayedGame:
     """Sides and results are 1 for White and -1 for Black."""
 
     number: int
@@ -45,19 +45,19 @@ class Played:
 
 
 class SelfPlayer:
-    def __init__(self, play: Play, book: Sequence[Opening], network: Network) -> None:
+    def __init__(self, play: GameSettings, book: Sequence[Opening], network: Network) -> None:
         self._play, self._book = play, book
         chosen = USUAL_SEARCH | dict(play.search)
         self._parameters = choose_parameters(network.family, network.metadata, chosen)
         self._fast_nodes = play.fast_nodes or max(play.nodes // 4, 1)
 
-    def __call__(self, number: int, queues: Sequence[Queue]) -> Script[Played]:
+    def __call__(self, number: int, queues: Sequence[SearchQueue]) -> GameCoroutine[PlayedGame]:
         play, random = self._play, Random(f"{self._play.seed}/{number}")
         opening = self._choose_opening(random)
         may_resign = random.random() >= play.played_out
-        seat = queues[0].new_seat(self._parameters, max(play.nodes, self._fast_nodes))
-        played, kept = Played(number, opening, opening.game()), 0
-        game, search = played.game, seat.search
+        batched = queues[0].new_search(self._parameters, max(play.nodes, self._fast_nodes))
+        played, kept = PlayedGame(number, opening, opening.game()), 0
+        game, search = played.game, batched.search
         while not played.ending:
             # Playout-cap randomisation: Wu, "Accelerating Self-Play Learning in Go", section 3.1.
             is_full = random.random() >= play.fast_share
@@ -67,7 +67,7 @@ class SelfPlayer:
                 noise=self._draw_noise(game, random) if is_full and play.noise else None,
                 noise_share=play.noise,
             )
-            yield seat
+            yield batched
             lines = search.lines()
             is_early = len(played.plies) < play.temperature_plies
             line = sample_line(lines, play.temperature if is_early else 0, random)
@@ -97,7 +97,7 @@ class SelfPlayer:
         total = sum(weights)
         return [weight / total if total else 1 / len(weights) for weight in weights]
 
-    def _judge(self, played: Played, *, may_resign: bool) -> None:
+    def _judge(self, played: PlayedGame, *, may_resign: bool) -> None:
         if ending := played.game.ending():
             played.ending, played.result = ending, result_by_rule(played.game)
         elif played.resigner and may_resign:

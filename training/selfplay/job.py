@@ -18,9 +18,15 @@ from batchmate.model.built_in import DEFAULT, lost_network, network_for
 from batchmate.nn.network import load_network
 from batchmate.nn.settings import check_request, needs_a_gpu
 from batchmate.training.selfplay.files import PRODUCTS, ShardFiles
-from batchmate.training.selfplay.runner import Model
-from batchmate.training.selfplay.settings import MAX_GAMES, Hardware, Limits, Play
-from batchmate.training.selfplay.shards import OUT_OF_DISK, OUT_OF_TIME, Recipe, Task, play_shard
+from batchmate.training.selfplay.runner import NetworkSpec
+from batchmate.training.selfplay.settings import MAX_GAMES, GameSettings, Hardware, RunLimits
+from batchmate.training.selfplay.shards import (
+    OUT_OF_DISK,
+    OUT_OF_TIME,
+    SelfPlaySetup,
+    ShardTask,
+    play_shard,
+)
 from batchmate.training.selfplay.status import STATUS, Status
 
 FINISHED = "finished"
@@ -45,11 +51,11 @@ def selfplay(
     a dictionary. A failure raises `BatchmateError`.
     """
     options["seed"] = job_seed(Path(output), options.get("seed"))
-    play, hardware = Play.take_from(options), Hardware.take_from(options)
-    limits = Limits.take_from(options)
+    play, hardware = GameSettings.take_from(options), Hardware.take_from(options)
+    limits = RunLimits.take_from(options)
     if options:
         raise TypeError(f"selfplay() has no argument {next(iter(options))!r}")
-    if limits == Limits():
+    if limits == RunLimits():
         raise OptionError("say when to stop, with --games, --hours or --disk-budget")
     paths = [Path(books)] if isinstance(books, str | os.PathLike) else list(map(Path, books))
     network = None if model is None else Path(model)
@@ -63,9 +69,9 @@ def fill_folder(
     output: Path,
     model: Path | None,
     books: Sequence[Path],
-    play: Play,
+    play: GameSettings,
     hardware: Hardware,
-    limits: Limits,
+    limits: RunLimits,
     *,
     force: bool = False,
     progress: Progress,
@@ -76,7 +82,8 @@ def fill_folder(
     source = {"command": "selfplay", "model": network.path.name, "model_sha256": network.digest}
     origin = {**source, **asdict(play), "books": [book.name for book in books]}
     book = [each for path in books for each in read_openings(path, chess960=play.chess960)]
-    recipe = Recipe(play, Model.of(network, built_in=network.path == DEFAULT), book, origin)
+    spec = NetworkSpec.of(network, built_in=network.path == DEFAULT)
+    setup = SelfPlaySetup(play, spec, book, origin)
     with (
         connected(hardware.cluster),
         folder_job(
@@ -90,12 +97,15 @@ def fill_folder(
         ) as job,
     ):
         if first := job.replaced_input:  # Its fingerprint has the first half of the digest.
-            recipe = recipe._replace(first_network=first["fingerprint"].partition("-")[2])
-        return Run(output.absolute(), recipe, hardware, limits, deadline, progress).complete()
+            setup = setup._replace(first_network=first["fingerprint"].partition("-")[2])
+        scheduler = ShardScheduler(output.absolute(), setup, hardware, limits, deadline, progress)
+        return scheduler.complete()
 
 
 @contextlib.contextmanager
-def open_workers(hardware: Hardware, models: Sequence[Model], *shared: Path) -> Iterator[Pool]:
+def open_workers(
+    hardware: Hardware, models: Sequence[NetworkSpec], *shared: Path
+) -> Iterator[Pool]:
     """One worker is this very process, so that a script needs no guard against being imported."""
     if hardware.cluster is None and hardware.workers in (None, 1):
         yield InProcess()
@@ -110,19 +120,19 @@ def open_workers(hardware: Hardware, models: Sequence[Model], *shared: Path) -> 
         yield pool
 
 
-class Run:
+class ShardScheduler:
     """Hands out shards, and learns from their files how they are getting on."""
 
     def __init__(
         self,
         folder: Path,
-        recipe: Recipe,
+        setup: SelfPlaySetup,
         hardware: Hardware,
-        limits: Limits,
+        limits: RunLimits,
         deadline: float,
         progress: Progress,
     ) -> None:
-        self._folder, self._recipe, self._hardware = folder, recipe, hardware
+        self._folder, self._setup, self._hardware = folder, setup, hardware
         self._games, self._deadline, self._progress = limits.games, deadline, progress
         self._budget = math.inf if limits.disk_budget is None else 1e9 * limits.disk_budget
         self._status = Status(folder)
@@ -138,13 +148,13 @@ class Run:
         if (kept := self._folder / DEFAULT.name).is_file():
             status.disk_bytes += kept.stat().st_size
         for files in ShardFiles.all_in(self._folder):
-            self._take_stock(files.number)
+            self._recount(files.number)
             if files.number in self._full:
                 files.journal.unlink(missing_ok=True)  # A kill may have come just before this.
         self._publish_leftovers()
         status.start_clock()
         try:
-            status.state = self._persevere()
+            status.state = self._play_with_restarts()
         except KeyboardInterrupt:
             status.state = "interrupted"
             self._publish_leftovers()
@@ -158,7 +168,7 @@ class Run:
             self._tick()
         return status.figures()
 
-    def _persevere(self) -> str:
+    def _play_with_restarts(self) -> str:
         """Start again after a failed card or a killed worker, as long as that yields games."""
         while True:
             before = self._status.counts["games"]
@@ -180,18 +190,18 @@ class Run:
         self._tick()
         if next(self._wanted(), None) is None:
             return
-        with open_workers(self._hardware, [self._recipe.model], self._folder / RECORD_NAME) as pool:
+        with open_workers(self._hardware, [self._setup.model], self._folder / RECORD_NAME) as pool:
             work = partial(play_shard, tick=self._tick) if type(pool) is InProcess else play_shard
             for task, report in pool.as_finished(work, self._tasks(pool), self._tick):
                 del self._allowances[task.shard]
-                self._take_stock(task.shard)
+                self._recount(task.shard)
                 self._status.usage.add(report.usage)
                 if self._stopped != OUT_OF_TIME:
                     self._stopped = report.stopped or self._stopped
 
     def _wanted(self) -> Iterator[tuple[int, range]]:
         """The shards that lack some of their games."""
-        size, games = self._recipe.play.shard_size, self._games or MAX_GAMES
+        size, games = self._setup.play.shard_size, self._games or MAX_GAMES
         for shard, start in enumerate(range(0, games, size)):
             numbers = range(start, min(start + size, games))
             if shard not in self._full and (
@@ -199,7 +209,7 @@ class Run:
             ):
                 yield shard, numbers
 
-    def _tasks(self, pool: Pool) -> Iterator[Task]:
+    def _tasks(self, pool: Pool) -> Iterator[ShardTask]:
         for shard, games in self._wanted():
             if self._stopped:
                 return
@@ -207,8 +217,8 @@ class Run:
             sharers = min(max(pool.size - len(self._allowances), 1), to_come)
             allowance = self._allowances[shard] = self._room() / sharers
             self._unpublished.add(shard)
-            yield Task(
-                self._recipe, self._hardware, self._folder, shard, games, self._deadline, allowance
+            yield ShardTask(
+                self._setup, self._hardware, self._folder, shard, games, self._deadline, allowance
             )
 
     def _room(self) -> float:
@@ -218,16 +228,16 @@ class Run:
         used = self._status.disk_bytes + RECORD_BYTES
         return self._budget - used - sum(max(each, 0) for each in self._allowances.values())
 
-    def _take_stock(self, shard: int) -> None:
+    def _recount(self, shard: int) -> None:
         files, status = ShardFiles(self._folder, shard), self._status
         summary = files.read_summary()
         counted = self._begun.setdefault(shard, set())
-        status.shards += bool(summary.briefs and not counted)
+        status.shards += bool(summary.games and not counted)
         status.provider = summary.provider or status.provider
-        for brief in summary.briefs:
-            if brief.number not in counted:
-                counted.add(brief.number)
-                status.count(brief)
+        for game in summary.games:
+            if game.number not in counted:
+                counted.add(game.number)
+                status.count(game)
         if shard in self._allowances:  # Its allowance stands for what it adds meanwhile.
             return
         size = files.disk_bytes()
@@ -237,7 +247,7 @@ class Run:
             self._unpublished.add(shard)
             return
         self._unpublished.discard(shard)
-        if len(counted) == self._recipe.play.shard_size:
+        if len(counted) == self._setup.play.shard_size:
             self._full.add(shard)
             del self._begun[shard], self._sizes[shard]
 
@@ -247,11 +257,11 @@ class Run:
         for shard in sorted(self._unpublished):
             files = ShardFiles(self._folder, shard)
             with files.locked():
-                self._recipe.publish(files)
-            self._take_stock(shard)
+                self._setup.publish(files)
+            self._recount(shard)
 
     def _tick(self) -> None:
         for shard in self._allowances:
-            self._take_stock(shard)
+            self._recount(shard)
         self._status.write()
         self._progress(self._status.counts["games"], self._games)

@@ -15,7 +15,13 @@ from batchmate.common.errors import JobError
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import Network, load_network
 from batchmate.nn.settings import check_request
-from batchmate.training.selfplay.batcher import Queue, Result, Script, Usage, play_table
+from batchmate.training.selfplay.batcher import (
+    BatchUsage,
+    GameCoroutine,
+    Result,
+    SearchQueue,
+    play_games,
+)
 from batchmate.training.selfplay.settings import Hardware
 
 LEAST_PARALLEL = 64
@@ -23,7 +29,7 @@ LEAVES_PER_GAME = 2  # that a batch can count on, even from young trees
 PATIENCE = 0.2  # seconds
 
 
-class Model(NamedTuple):
+class NetworkSpec(NamedTuple):
     """A network as a worker is told of it."""
 
     path: Path | None  # None is the worker's own built-in network
@@ -31,62 +37,64 @@ class Model(NamedTuple):
     suits_a_gpu: bool
 
     @classmethod
-    def of(cls, network: Network, *, built_in: bool) -> "Model":
+    def of(cls, network: Network, *, built_in: bool) -> "NetworkSpec":
         path = None if built_in else network.path.absolute()
         return cls(path, network.digest, network.suits_a_gpu)
 
     @classmethod
-    def at(cls, path: Path | None) -> "Model":
+    def at(cls, path: Path | None) -> "NetworkSpec":
         return cls.of(load_network(path), built_in=path is None)
 
 
-class Hall:
+class GameRunner:
     """Each thread has a session of every network."""
 
-    def __init__(self, models: Sequence[Model], hardware: Hardware) -> None:
+    def __init__(self, models: Sequence[NetworkSpec], hardware: Hardware) -> None:
         self.evaluators = [_open(model, hardware) for model in models]
-        self.usage = Usage()
+        self.usage = BatchUsage()
         self._hardware = hardware
 
     def play(
-        self, numbers: Sequence[int], script: Callable[[int, Sequence[Queue]], Script[Result]]
+        self,
+        numbers: Sequence[int],
+        play_game: Callable[[int, Sequence[SearchQueue]], GameCoroutine[Result]],
     ) -> Generator[Result | None, None, None]:
         """Yield each game's result as it ends, and None whenever there is a wait.
 
-        `script` is given a game's number and a queue for each network. Closing the generator
+        `play_game` is given a game's number and a queue for each network. Closing the generator
         abandons the games in progress.
         """
         sessions = [each.sessions(self._hardware.threads) for each in self.evaluators]
-        tables = list(zip(*sessions, strict=False))
-        parallel = math.ceil(min(self._parallel(len(tables)), len(numbers)) / len(tables))
+        threads = list(zip(*sessions, strict=False))
+        parallel = math.ceil(min(self._parallel(len(threads)), len(numbers)) / len(threads))
         unplayed = iter(numbers)  # The iterator of a range or a list is safe to share.
         results: queue.SimpleQueue[Result | BaseException | None] = queue.SimpleQueue()
         stop = threading.Event()
 
-        def serve(queues: Sequence[Queue]) -> None:
+        def serve(queues: Sequence[SearchQueue]) -> None:
             try:
-                scripts = (script(number, queues) for number in unplayed)
-                play_table(queues, scripts, parallel, results.put, stop)
+                games = (play_game(number, queues) for number in unplayed)
+                play_games(queues, games, parallel, results.put, stop)
                 results.put(None)
             except BaseException as error:
                 results.put(error)
 
         with contextlib.ExitStack() as stack:
-            for table in tables:
-                queues = [Queue(session) for session in table]
-                table[0].submit(partial(serve, queues))
+            for own_sessions in threads:
+                queues = [SearchQueue(session) for session in own_sessions]
+                own_sessions[0].submit(partial(serve, queues))
                 for each in queues:
                     stack.callback(self.usage.add, each.usage)
-                stack.callback(table[0].close)
+                stack.callback(own_sessions[0].close)
                 stack.callback(stop.set)
-            yield from _collect(results, len(tables))
+            yield from _collect(results, len(threads))
 
-    def _parallel(self, tables: int) -> int:
-        slots = tables * sum(each.batch_size for each in self.evaluators)
+    def _parallel(self, threads: int) -> int:
+        slots = threads * sum(each.batch_size for each in self.evaluators)
         return self._hardware.parallel or max(LEAST_PARALLEL, slots // LEAVES_PER_GAME)
 
 
-def _open(model: Model, hardware: Hardware) -> Evaluator:
+def _open(model: NetworkSpec, hardware: Hardware) -> Evaluator:
     request = check_request(
         hardware.provider, hardware.precision, hardware.batch_size, hardware.devices
     )
@@ -100,10 +108,10 @@ def _open(model: Model, hardware: Hardware) -> Evaluator:
 
 
 def _collect(
-    results: "queue.SimpleQueue[Result | BaseException | None]", tables: int
+    results: "queue.SimpleQueue[Result | BaseException | None]", threads: int
 ) -> Generator[Result | None, None, None]:
-    """A table puts None when it is done."""
-    while tables:
+    """A thread puts None when it is done."""
+    while threads:
         try:
             result = results.get(timeout=PATIENCE)
         except queue.Empty:
@@ -111,5 +119,5 @@ def _collect(
             continue
         if isinstance(result, BaseException):
             raise result
-        tables -= result is None
+        threads -= result is None
         yield result

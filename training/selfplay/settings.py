@@ -13,7 +13,7 @@ MAX_NODES = 1_000_000
 MAX_GAMES = 10**12
 
 
-class Checked:
+class RangeChecked:
     """A dataclass whose numbers must lie in `RANGES`, and be whole where both ends are."""
 
     RANGES: ClassVar[Mapping[str, tuple[float, float]]]
@@ -39,7 +39,7 @@ class Checked:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Play(Checked):
+class GameSettings(RangeChecked):
     """With the network and the books, all that decides a folder's files."""
 
     nodes: int = 200
@@ -84,7 +84,7 @@ class Play(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hardware(Checked):
+class Hardware(RangeChecked):
     """Where the games are played. It may change from one run of a command to the next."""
 
     provider: str = "auto"
@@ -100,7 +100,7 @@ class Hardware(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits(Checked):
+class RunLimits(RangeChecked):
     """A run ends at the first of these that it meets. They too may change."""
 
     games: int | None = None  # in the folder

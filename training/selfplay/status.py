@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from batchmate.common.files import atomic_write
-from batchmate.training.selfplay.batcher import Usage
-from batchmate.training.selfplay.game_record import Brief
+from batchmate.training.selfplay.batcher import BatchUsage
+from batchmate.training.selfplay.game_record import GameSummary
 
 VERSION = 1
 STATUS = "status.json"
@@ -31,7 +31,7 @@ class Status:
 
     def __init__(self, folder: Path) -> None:
         self.counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
-        self.usage = Usage()
+        self.usage = BatchUsage()
         self.state = "running"
         self.provider: str | None = None
         self.shards = self.disk_bytes = 0
@@ -47,7 +47,7 @@ class Status:
         self._start = time.monotonic(), self.counts.copy()
         self._marks = deque([self._start])
 
-    def count(self, game: Brief) -> None:
+    def count(self, game: GameSummary) -> None:
         counts, place = self.counts, game.digest % REMEMBERED_GAMES
         counts["games"] += 1
         counts["positions"] += game.positions

@@ -28,7 +28,7 @@ from batchmate.training.networks.export import (
     new_network,
     trained_metadata,
 )
-from batchmate.training.selfplay.runner import Model
+from batchmate.training.selfplay.runner import NetworkSpec
 from batchmate.training.selfplay.settings import Hardware
 from batchmate.training.trainer import history
 from batchmate.training.trainer.checkpoint import load_checkpoint, save_checkpoint
@@ -284,7 +284,7 @@ class TrainingRun:
             candidate = Path(folder, MODEL)
             self._export(self._learner.weights(), candidate)
             match = BaselineMatch(
-                (Model.at(candidate), Model.at(baseline)),
+                (NetworkSpec.at(candidate), NetworkSpec.at(baseline)),
                 pairs=range(options.match_games // 2),
                 nodes=options.match_nodes,
                 max_plies=MATCH_PLIES,

@@ -22,7 +22,7 @@ from batchmate.data.files.writing import write_chunks
 from batchmate.data.scoring import rescoring, tasks
 from batchmate.data.scoring.rewriter import with_scores
 from batchmate.data.scoring.score import score
-from batchmate.data.scoring.settings import Settings
+from batchmate.data.scoring.settings import ScoringSettings
 from tests.conftest import ROOT
 from tests.processes import disk_with_room_for, posix_only, running, stop, wait_until
 
@@ -43,7 +43,7 @@ def boards_of(entries):
 
 def run(evaluator, *sources, output=None, threads=1, force=False, **settings):
     sets = [DataSet.parse(str(source)) for source in sources]
-    settings = Settings(evaluator.network.score_curve, **settings)
+    settings = ScoringSettings(evaluator.network.score_curve, **settings)
     figures = score(evaluator, sets, settings, output, threads=threads, force=force)
     del figures["positions_per_second"]
     return figures
@@ -263,7 +263,7 @@ def test_a_checkpoint_of_version_1_goes_on(model, tmp_path):
     figures = score(
         evaluator,
         sets,
-        Settings(evaluator.network.score_curve, worst=0),
+        ScoringSettings(evaluator.network.score_curve, worst=0),
         folder / "out.binpack",
         progress=lambda *step: steps.append(step),
     )

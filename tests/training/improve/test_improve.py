@@ -19,7 +19,7 @@ from batchmate.nn.evaluator import Evaluator
 from batchmate.training.baseline_match import BaselineMatch, play_baseline_match
 from batchmate.training.improve import loop, record
 from batchmate.training.selfplay.files import ShardFiles
-from batchmate.training.selfplay.runner import Model
+from batchmate.training.selfplay.runner import NetworkSpec
 from batchmate.training.selfplay.settings import Hardware
 from batchmate.training.trainer import history
 from batchmate.training.trainer import loop as trainer
@@ -155,7 +155,7 @@ def test_a_stop_at_any_stage_changes_nothing(improve, tmp_path, monkeypatch):
 
 def test_the_gate_tells_the_stronger_network(improve, tmp_path):
     assert improve("--hours 0")["state"] == "out of time"
-    weak, strong = Model.at(tmp_path / "run" / "model.onnx"), Model.at(None)
+    weak, strong = NetworkSpec.at(tmp_path / "run" / "model.onnx"), NetworkSpec.at(None)
 
     def score(*models):
         return play_baseline_match(BaselineMatch(models, range(3), 30, 200, Hardware())).score

@@ -20,7 +20,7 @@ from batchmate.model.built_in import DEFAULT
 from batchmate.nn.providers.cpu_session import CpuSession
 from batchmate.training.selfplay import job
 from batchmate.training.selfplay.files import ShardFiles
-from batchmate.training.selfplay.runner import Model
+from batchmate.training.selfplay.runner import NetworkSpec
 from batchmate.training.selfplay.settings import Hardware
 from tests.conftest import ROOT
 from tests.nn.families.crazyara_models import write_model
@@ -235,7 +235,7 @@ def test_chess960(tmp_path):
 
 
 def journalled(folder):
-    return {entry.sheet.brief.number for entry in ShardFiles(folder, 0).read_journal()}
+    return {entry.record.summary.number for entry in ShardFiles(folder, 0).read_journal()}
 
 
 @posix_only
@@ -268,7 +268,7 @@ def test_workers_give_the_same_files(tmp_path, reference, cli):
 def test_only_a_network_that_can_use_a_gpu_asks_a_cluster_for_one(shared, monkeypatch):
     monkeypatch.setattr(job, "open_pool", lambda *_, gpu, **__: nullcontext(gpu))
     for path, wants_gpu in ((None, False), (shared / "networks" / "tinygyal-8.pb", True)):
-        with job.open_workers(Hardware(cluster="local"), [Model.at(path)]) as asked:
+        with job.open_workers(Hardware(cluster="local"), [NetworkSpec.at(path)]) as asked:
             assert asked == wants_gpu
 
 
