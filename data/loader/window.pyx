@@ -150,9 +150,10 @@ cdef inline bint is_skipped_at_random(Lane* lane, const FilterRules* rules) noex
 
 
 cdef FilterRules rules_of(filters):
-    return FilterRules(marked=filters.marked, filler=filters.filler, captures=filters.captures,
-                 checks=filters.checks, held_out=False, early_plies=filters.early_plies,
-                 holdout_version=0, random=int(filters.random * 2**32), holdout=0)
+    return FilterRules(
+        marked=filters.marked, filler=filters.filler, captures=filters.captures,
+        checks=filters.checks, early_plies=filters.early_plies, random=int(filters.random * 2**32),
+        held_out=False, holdout=0, holdout_version=0)
 
 
 def passing_entries(chunk, filters, uint64_t seed):
