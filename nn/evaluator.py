@@ -77,7 +77,7 @@ class Evaluator:
         return [*self.network.describe(), f"batch size: {self.batch_size}", *self._details]
 
     def sessions(self, threads: int) -> list[SessionThread]:
-        """New sessions, warm and proven: `threads` of them on the CPU, or two for each GPU."""
+        """New sessions, warm and proven: `threads` on the CPU, or two or three for each GPU."""
         with blaming(self.network.path):
             if self._backend is None:
                 raise ModelError("the evaluator is closed")

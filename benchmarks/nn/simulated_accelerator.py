@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmate.nn.network import Network
+from batchmate.nn.providers.gpu import batches_in_flight
 from batchmate.nn.session import Session, SessionThread
 
-SESSIONS_PER_DEVICE = 2
 SPARE_OUTPUTS = 1 << 16  # Each batch's outputs start at a random one of this many places.
 # A card delivers its outputs at no cost to the CPU, so a larger one, a whole policy, is drawn once.
 LARGEST_REDRAWN = 1 << 15
@@ -104,7 +104,7 @@ class SimulatedAccelerator:
         self.devices = [Device(batch_size, seconds) for _ in range(devices)]
 
     def sessions(self, threads: int) -> list[SessionThread]:
-        devices = self.devices * SESSIONS_PER_DEVICE
+        devices = self.devices * batches_in_flight(self.batch_size, self.devices[0].seconds or 1e-9)
         return [
             SessionThread(partial(SimulatedSession, self.network, device, seed))
             for seed, device in enumerate(devices)

@@ -15,6 +15,7 @@ from batchmate.nn.session import Session
 from batchmate.nn.settings import ProviderRequest
 
 SMALLEST_PADDED_SIZE = 4
+QUICK_DEVICE_RATE = 100_000  # positions a second
 BATCH_AXIS = "N"
 FORM_VERSION = 1
 
@@ -103,6 +104,15 @@ class GpuProvider(ABC, Generic[AnyDevice]):
 
         name = cache.key(self.network.digest, "gpu", precision, FORM_VERSION)
         return cache.cached_model(name, make)
+
+
+def batches_in_flight(batch_size: int, seconds: float) -> int:
+    """On each device. With two, one is gathered while the other runs.
+
+    A quick device is done before that, and a third lets two cores gather for it. It is not worth
+    its memory and its collisions elsewhere, nor with small batches, whose cost is in the calls.
+    """
+    return 3 if batch_size >= 128 and batch_size / seconds > QUICK_DEVICE_RATE else 2
 
 
 def padded_sizes(network: Network, batch_size: int) -> list[int]:

@@ -10,9 +10,15 @@ from functools import partial
 from typing import Any
 
 from batchmate.common.errors import ModelError
+from batchmate.nn.evaluate_games import batch_seconds
 from batchmate.nn.network import Network, cause
 from batchmate.nn.providers.cpu import open_cpu
-from batchmate.nn.providers.gpu import GpuProvider, UnavailableError, padded_sizes
+from batchmate.nn.providers.gpu import (
+    GpuProvider,
+    UnavailableError,
+    batches_in_flight,
+    padded_sizes,
+)
 from batchmate.nn.providers.nvidia.cuda import Cuda
 from batchmate.nn.providers.nvidia.tensorrt import TensorRt
 from batchmate.nn.providers.runtime import Backend, Mode, Report
@@ -25,7 +31,6 @@ from batchmate.nn.settings import GPU_PROVIDERS, ProviderRequest
 PROVIDER_TYPES: dict[str, type[GpuProvider[Any]]] = {
     kind.name: kind for kind in (TensorRt, Cuda, WebGpu)
 }
-BATCHES_IN_FLIGHT = 2  # on each device, so that one is gathered while the other runs
 
 
 def start(network: Network, request: ProviderRequest, report: Report) -> Backend:
@@ -89,8 +94,10 @@ def _open(provider: GpuProvider[Any], mode: Mode) -> Backend:
         return session
 
     def open_sessions() -> list[SessionThread]:
-        devices = [*provider.devices] * BATCHES_IN_FLIGHT
-        return [SessionThread(partial(proven_session, device)) for device in devices]
+        first = SessionThread(partial(proven_session, provider.devices[0]))
+        count = batches_in_flight(mode.batch_size, batch_seconds(first, mode.batch_size, 0))
+        others = ([*provider.devices] * count)[1:]
+        return [first, *(SessionThread(partial(proven_session, device)) for device in others)]
 
     # Holding them all at once has shown that they fit. The first caller gets those very sessions.
     spare = [open_sessions()]

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from batchmate.nn.providers import speeds
+from batchmate.nn.providers import speeds, start_up
 from batchmate.nn.providers.nvidia import driver, libraries
 from batchmate.nn.providers.nvidia.session import CardSession
 
@@ -110,11 +110,13 @@ class FakeGpu:
         self.cards = [driver.Card(0, "Fake RTX", (8, 6)), driver.Card(1, "Other RTX", (8, 9))]
         self.cuda_version, self.tensorrt_version, self.memory = (13, 0), 101601, {}
         self.seconds = lambda size: 0.001  # that a batch measures. The CPU does 100 a second.
+        self.rate = 1000  # of a session that has been opened for use
         self.builds, self.rows_run = [], []
         self.on_open = self.on_build = self.on_run = lambda *arguments: None
         patch.setattr(driver, "all_cards", lambda: self.cards)
         patch.setattr(driver, "cuda_version", lambda: self.cuda_version)
         patch.setattr(driver, "Stream", lambda card: FakeStream(self.memory))
+        patch.setattr(start_up, "batch_seconds", lambda session, size, duration: size / self.rate)
         patch.setattr(speeds, "batch_seconds", self._batch_seconds)
         patch.setattr(libraries, "cuda_major", lambda: 13)
         patch.setattr(libraries, "load_libraries", lambda provider, cuda: None)

@@ -83,6 +83,12 @@ def test_the_built_in_network_gives_the_cpus_answers(gpu, provider):
             assert actual.policy == pytest.approx(expected.policy, abs=1e-3)
 
 
+def test_a_quick_card_has_a_third_batch_in_flight(gpu, net):
+    gpu.rate = 200_000
+    evaluators = (Evaluator(net, provider="cuda", batch_size=size) for size in (16, 128))
+    assert [len(evaluator.sessions(1)) for evaluator in evaluators] == [2, 3]
+
+
 def test_auto_plays_on_cuda_until_an_engine_is_prepared(gpu, net):
     evaluator, notices = open_with_notices(net)
     assert (evaluator.provider, evaluator.precision, gpu.builds, notices) == (

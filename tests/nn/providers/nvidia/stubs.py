@@ -1,6 +1,7 @@
 """Libraries that let ONNX Runtime's real CUDA provider, and cuda-bindings, run without a card."""
 
 import ctypes
+import math
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import onnxruntime
 
+from batchmate.nn.providers import gpu
 from batchmate.nn.providers.nvidia import libraries
 from batchmate.nn.providers.self_check import SelfCheck
 
@@ -44,6 +46,7 @@ def load(folder):
     for name in NAMES:
         libraries._loaded[name] = ctypes.CDLL(str(folder / name), os.RTLD_GLOBAL)
     SelfCheck.prove = lambda *arguments: None  # No number is computed.
+    gpu.QUICK_DEVICE_RATE = math.inf  # Kernels that do nothing would earn a third session.
 
 
 def counter(name):
