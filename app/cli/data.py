@@ -13,7 +13,7 @@ from batchmate.cli.shared import Force, Json, Seed, SkipBadChunks, notify, progr
 from batchmate.common.terminal import echo
 
 if TYPE_CHECKING:
-    from batchmate.data.tools.walk import Walk
+    from batchmate.data.tools.data_pass import DataPass
 
 app = typer.Typer(
     name="data",
@@ -51,10 +51,10 @@ def convert(
 
     asked = {name.removeprefix("skip_"): value for name, value in vars(skips).items()}
     filters = Filters(**asked) if any(asked.values()) else None
-    with walking([source], "Converting", skip_bad_chunks, output, force) as walk:
-        walk.missing_score = missing_score
-        figures = copying.convert(walk, output, filters, seed)
-    report(figures, walk, as_json=as_json)
+    with passing_over([source], "Converting", skip_bad_chunks, output, force) as data_pass:
+        data_pass.missing_score = missing_score
+        figures = copying.convert(data_pass, output, filters, seed)
+    report(figures, data_pass, as_json=as_json)
 
 
 @app.command(epilog="Example: batchmate data stats games.binpack more/")
@@ -62,12 +62,12 @@ def stats(data: Data, skip_bad_chunks: SkipBadChunks = False, as_json: Json = Fa
     """Show counts, results, and histograms of scores and pieces."""
     from batchmate.data.tools.statistics import describe
 
-    with walking(data, "Counting", skip_bad_chunks) as walk:
-        figures = describe(walk)
+    with passing_over(data, "Counting", skip_bad_chunks) as data_pass:
+        figures = describe(data_pass)
     if as_json:
-        report(figures, walk, as_json=True)
+        report(figures, data_pass, as_json=True)
         return
-    report({name: n for name, n in figures.items() if isinstance(n, int)}, walk, as_json=False)
+    report({name: n for name, n in figures.items() if isinstance(n, int)}, data_pass, as_json=False)
     echo()
     for one in figures["sets"]:
         units = ", ".join(f"{unit:g}" if unit else "unknown" for unit in one["units"])
@@ -82,9 +82,9 @@ def validate(data: Data, skip_bad_chunks: SkipBadChunks = False, as_json: Json =
     """Check every position and move, and any side file."""
     from batchmate.data.tools import statistics
 
-    with walking(data, "Checking", skip_bad_chunks) as walk:
-        figures = statistics.validate(walk)
-    report(figures, walk, as_json=as_json)
+    with passing_over(data, "Checking", skip_bad_chunks) as data_pass:
+        figures = statistics.validate(data_pass)
+    report(figures, data_pass, as_json=as_json)
 
 
 @app.command(epilog="Example: batchmate data interleave a.binpack b.binpack --output ab.binpack")
@@ -99,9 +99,9 @@ def interleave(
     """Merge the chunks of several files, keeping each file's order."""
     from batchmate.data.tools import copying
 
-    with walking(data, "Interleaving", skip_bad_chunks, output, force) as walk:
-        figures = copying.interleave(walk, output, seed)
-    report(figures, walk, as_json=as_json)
+    with passing_over(data, "Interleaving", skip_bad_chunks, output, force) as data_pass:
+        figures = copying.interleave(data_pass, output, seed)
+    report(figures, data_pass, as_json=as_json)
 
 
 @app.command(epilog="Example: batchmate data shuffle shards/ --output all.binpack --seed 7")
@@ -116,22 +116,22 @@ def shuffle(
     """Write all the chunks in a random order."""
     from batchmate.data.tools import copying
 
-    with walking(data, "Shuffling", skip_bad_chunks, output, force) as walk:
-        figures = copying.shuffle(walk, output, seed)
-    report(figures, walk, as_json=as_json)
+    with passing_over(data, "Shuffling", skip_bad_chunks, output, force) as data_pass:
+        figures = copying.shuffle(data_pass, output, seed)
+    report(figures, data_pass, as_json=as_json)
 
 
 @contextmanager
-def walking(
+def passing_over(
     data: list[str],
     label: str,
     skip_bad_chunks: bool,
     output: Path | None = None,
     force: bool = False,
-) -> Iterator["Walk"]:
+) -> Iterator["DataPass"]:
     from batchmate.common.outputs import claim_output
     from batchmate.data.files.sets import DataSet, as_data_sets, refuse_inside
-    from batchmate.data.tools.walk import Walk
+    from batchmate.data.tools.data_pass import DataPass
 
     sets = as_data_sets(map(DataSet.parse, data))
     if output:
@@ -139,14 +139,14 @@ def walking(
     inputs = [path for one in sets for path in one.files]
     claim = claim_output(output, inputs, force=force) if output else nullcontext()
     with claim, progress_bar(label) as advance:
-        yield Walk(sets, skip_bad_chunks, progress=advance)
+        yield DataPass(sets, skip_bad_chunks, progress=advance)
 
 
-def report(figures: Mapping[str, Any], walk: "Walk", *, as_json: bool) -> None:
-    losses = walk.losses
+def report(figures: Mapping[str, Any], data_pass: "DataPass", *, as_json: bool) -> None:
+    losses = data_pass.losses
     for message in losses.messages:
         notify(f"skipped {message}")
-    if walk.skip_bad_chunks:
+    if data_pass.skip_bad_chunks:
         figures = {**figures, "damaged_places": losses.count, "lost_bytes": losses.bytes}
     show(figures, as_json=as_json)
 

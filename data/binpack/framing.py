@@ -7,7 +7,7 @@ from typing import cast
 
 from batchmate.data.binpack.chunks import HEADER, MAGIC, MAX_PAYLOAD, Chunk, DamageError, Notes
 from batchmate.data.binpack.decoder import Decoder
-from batchmate.data.files.source import Source
+from batchmate.data.files.source import ChunkSource
 
 SEARCH_BYTES = 1 << 20
 FOREIGN = (
@@ -16,12 +16,12 @@ FOREIGN = (
 )
 
 
-def binpack_chunks(source: Source) -> Iterator[Chunk]:
+def binpack_chunks(source: ChunkSource) -> Iterator[Chunk]:
     # Not a generator, whose variables would keep a chunk alive for each file being mixed.
     return iter(partial(_next_chunk, source), None)
 
 
-def _next_chunk(source: Source) -> Chunk | None:
+def _next_chunk(source: ChunkSource) -> Chunk | None:
     stream = source.stream
     while stream.peek(1):
         offset = stream.offset
@@ -40,7 +40,7 @@ def _next_chunk(source: Source) -> Chunk | None:
     return None
 
 
-def sound_payload(source: Source) -> memoryview:
+def sound_payload(source: ChunkSource) -> memoryview:
     """That of the chunk ahead, which is decoded to see that it is not damaged."""
     payload = _payload(source)
     uncopied = cast("bytes", payload)  # A search may try many false starts of 100 MiB.
@@ -48,7 +48,7 @@ def sound_payload(source: Source) -> memoryview:
     return payload
 
 
-def _payload_size(source: Source) -> int:
+def _payload_size(source: ChunkSource) -> int:
     header = source.stream.peek(HEADER.size)
     if not MAGIC.startswith(header[: len(MAGIC)]):
         raise source.damage("a chunk does not start with BINP" if source.stream.offset else FOREIGN)
@@ -60,7 +60,7 @@ def _payload_size(source: Source) -> int:
     return size
 
 
-def _payload(source: Source) -> memoryview:
+def _payload(source: ChunkSource) -> memoryview:
     size = _payload_size(source)
     payload = source.stream.peek(HEADER.size + size)[HEADER.size :]
     if len(payload) < size:
@@ -70,7 +70,7 @@ def _payload(source: Source) -> memoryview:
     return payload
 
 
-def _find_sound_chunk(source: Source) -> None:
+def _find_sound_chunk(source: ChunkSource) -> None:
     """Search from the very next byte: a cut-short chunk's length reaches into what follows it."""
     stream = source.stream
     stream.drop(1)

@@ -9,14 +9,14 @@ from batchmate.data.binpack.chunks import MAGIC, Chunk, OnDamage
 from batchmate.data.binpack.framing import binpack_chunks
 from batchmate.data.files.side import side_path
 from batchmate.data.files.side_reader import chunks_by_side_file
-from batchmate.data.files.source import Source
+from batchmate.data.files.source import ChunkSource
 from batchmate.data.formats.extensions import format_of, is_seekable
 from batchmate.data.formats.parsing import parsed_chunks
 
 SIGNATURES = {MAGIC: ".binpack", b"\x28\xb5\x2f\xfd": ".zst", b"fen ": ".plain"}
 
 
-class Place(NamedTuple):
+class FileProgress(NamedTuple):
     """How far a file has been read."""
 
     chunks_taken: int = 0
@@ -40,10 +40,10 @@ class ChunkFile(Iterator[Chunk]):
         self,
         path: Path,
         on_damage: OnDamage | None = None,
-        place: Place | None = None,
+        place: FileProgress | None = None,
         wanted: Callable[[int], bool] = lambda index: True,
     ) -> None:
-        self.source = Source(path, on_damage, wanted)
+        self.source = ChunkSource(path, on_damage, wanted)
         self._chunks = filter(lambda chunk: wanted(chunk.index), _chunks(self.source))
         self._taken = 0
         if place and is_seekable(path):
@@ -59,11 +59,11 @@ class ChunkFile(Iterator[Chunk]):
         return chunk
 
     @property
-    def place(self) -> Place:
-        return Place(self._taken, self.source.index, self.source.stream.disk_bytes_used)
+    def place(self) -> FileProgress:
+        return FileProgress(self._taken, self.source.index, self.source.stream.disk_bytes_used)
 
 
-def _chunks(source: Source) -> Iterator[Chunk]:
+def _chunks(source: ChunkSource) -> Iterator[Chunk]:
     name_says = format_of(source.path)
     if source.stream.offset == 0 and (reason := _why_unreadable(source, name_says)):
         source.skip(source.damage(reason), source.path.stat().st_size)
@@ -81,7 +81,7 @@ def _chunks(source: Source) -> Iterator[Chunk]:
     source.check_end()
 
 
-def _why_unreadable(source: Source, name_says: str) -> str | None:
+def _why_unreadable(source: ChunkSource, name_says: str) -> str | None:
     start = bytes(source.stream.peek(4))
     if not start and not source.stream.fault:
         return "the file is empty"

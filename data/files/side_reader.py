@@ -9,15 +9,15 @@ from batchmate.data.binpack.chunks import HEADER, Chunk, DamageError
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.binpack.framing import sound_payload
 from batchmate.data.files.side import ChunkRecord, read_side, side_path
-from batchmate.data.files.source import Source
+from batchmate.data.files.source import ChunkSource
 from batchmate.data.formats.extensions import entry_format, extension
 
 
-def chunks_by_side_file(source: Source) -> Iterator[Chunk]:
+def chunks_by_side_file(source: ChunkSource) -> Iterator[Chunk]:
     return iter(partial(_next_chunk, source, _lines_ahead(source)), None)
 
 
-def _lines_ahead(source: Source) -> Iterator[ChunkRecord]:
+def _lines_ahead(source: ChunkSource) -> Iterator[ChunkRecord]:
     """Leaves out those before the place that this reading starts from."""
     start, offset = source.stream.offset, 0
     for line in read_side(source.path):
@@ -26,7 +26,7 @@ def _lines_ahead(source: Source) -> Iterator[ChunkRecord]:
         offset += line.size
 
 
-def _next_chunk(source: Source, lines: Iterator[ChunkRecord]) -> Chunk | None:
+def _next_chunk(source: ChunkSource, lines: Iterator[ChunkRecord]) -> Chunk | None:
     for line in lines:
         offset = source.stream.offset
         try:
@@ -43,7 +43,7 @@ def _next_chunk(source: Source, lines: Iterator[ChunkRecord]) -> Chunk | None:
     return None
 
 
-def _mismatch(source: Source, reason: str) -> DataError:
+def _mismatch(source: ChunkSource, reason: str) -> DataError:
     """Not damage, and so never skipped."""
     return DataError(
         f"{source.damage(reason)}, so {side_path(source.path).name} describes other data; "
@@ -51,7 +51,7 @@ def _mismatch(source: Source, reason: str) -> DataError:
     )
 
 
-def _payload(source: Source, line: ChunkRecord) -> bytes:
+def _payload(source: ChunkSource, line: ChunkRecord) -> bytes:
     is_binpack = extension(source.path) == ".binpack"
     if is_binpack and source.on_damage:
         sound_payload(source)
@@ -67,7 +67,7 @@ def _payload(source: Source, line: ChunkRecord) -> bytes:
     raise source.damage(f"the chunk does not match {side_name}; one of them has changed")
 
 
-def _parse(source: Source, stored: memoryview) -> bytes:
+def _parse(source: ChunkSource, stored: memoryview) -> bytes:
     parser, encoder = entry_format(source.path), Encoder(split=False, keep_counters=True)
     try:
         parser.parse(stored, encoder)

@@ -8,7 +8,7 @@ from batchmate.data.binpack.chunks import SKIP_SCORE, Chunk, DamageError, Notes,
 from batchmate.data.files.streams import Stream
 
 
-class Source:
+class ChunkSource:
     def __init__(
         self, path: Path, on_damage: OnDamage | None, wanted: Callable[[int], bool]
     ) -> None:

@@ -6,14 +6,14 @@ from batchmate.common.errors import DataError
 from batchmate.common.text import MAX_BLANK_RUN, TOO_BLANK, wide_encoding
 from batchmate.data.binpack.chunks import Chunk
 from batchmate.data.binpack.encoder import Encoder
-from batchmate.data.files.source import Source
+from batchmate.data.files.source import ChunkSource
 from batchmate.data.formats.extensions import entry_format, extension
 
 PIECE_BYTES = 256 << 10
 LINE_ENDS = bytes.maketrans(b"\r\x1a", b"\n\n")  # Windows's `copy` ends a file with Ctrl-Z.
 
 
-def parsed_chunks(source: Source) -> Iterator[Chunk]:
+def parsed_chunks(source: ChunkSource) -> Iterator[Chunk]:
     """Damage costs one entry here, not a chunk."""
     stream, parser = source.stream, entry_format(source.path)
     encoder = Encoder(keep_counters=True)

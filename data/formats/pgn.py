@@ -12,14 +12,14 @@ from batchmate.common.errors import DataError
 from batchmate.common.text import TextError
 from batchmate.data.binpack.chunks import Chunk, DamageError, Notes
 from batchmate.data.binpack.encoder import Encoder
-from batchmate.data.files.source import Source
+from batchmate.data.files.source import ChunkSource
 from batchmate.data.formats.pgn_scores import CENTIPAWNS, ScoreReader
 
 CHUNK_ENTRIES = 8192  # PGN is slow to read, and a reader stops only between chunks.
 WHITE_RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1}
 
 
-def pgn_chunks(source: Source) -> Iterator[Chunk]:
+def pgn_chunks(source: ChunkSource) -> Iterator[Chunk]:
     """Damage costs a game here, not a chunk."""
     encoder, notes = Encoder(), Notes(CENTIPAWNS, {"pgn": source.path.name})
     scores = ScoreReader()
@@ -44,7 +44,7 @@ def pgn_chunks(source: Source) -> Iterator[Chunk]:
     yield from finished(source.stream.offset)
 
 
-def _split_games(source: Source) -> Iterator[GameText]:
+def _split_games(source: ChunkSource) -> Iterator[GameText]:
     try:
         yield from split_games(io.BufferedReader(source.stream))
     except TextError as error:
@@ -52,7 +52,7 @@ def _split_games(source: Source) -> Iterator[GameText]:
 
 
 def _add_game(
-    record: chess.pgn.Game, scores: ScoreReader, encoder: Encoder, source: Source
+    record: chess.pgn.Game, scores: ScoreReader, encoder: Encoder, source: ChunkSource
 ) -> None:
     white_result = WHITE_RESULTS.get(record.headers["Result"])
     encoder.result_unknown = white_result is None

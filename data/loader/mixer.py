@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from batchmate.data.binpack.chunks import Chunk, OnDamage
 from batchmate.data.binpack.decoder import Decoder
-from batchmate.data.files.reading import ChunkFile, Place
+from batchmate.data.files.reading import ChunkFile, FileProgress
 from batchmate.data.files.sets import DataSet
 
 # With fewer chunks than this for each worker, all read every chunk and share out its chains.
@@ -90,7 +90,7 @@ class _SetCursor:
         self._entries: int = state.get("entries", 0)  # estimated, and only for a weighted set
         self._has_chunks: bool = state.get("has_chunks", False)
         self._open: dict[int, ChunkFile] = {}
-        self._start_pass(state.get("files", [Place()] * len(dataset.files)))
+        self._start_pass(state.get("files", [FileProgress()] * len(dataset.files)))
         chunks = sum(map(truediv, dataset.file_sizes, dataset.chunk_sizes))
         self._chunk_size = dataset.size / max(chunks, 1)
         self._shares_chunks = chunks >= LEAST_CHUNKS_TO_SHARE * mixing.workers
@@ -120,7 +120,7 @@ class _SetCursor:
             self._entries += sum(Decoder(chunk).estimate_count() for chunk in chunks)
         if self.finished and self._mixing.cycle and self._has_chunks:
             self.passes += 1
-            self._start_pass([Place()] * len(self._places))
+            self._start_pass([FileProgress()] * len(self._places))
         mixing, unit, measured = self._mixing, self._dataset.unit, self._dataset.measured_unit
         part = (0, 1) if self._shares_chunks else (mixing.worker, mixing.workers)
         return [
@@ -130,13 +130,13 @@ class _SetCursor:
 
     def _start_pass(self, places: Sequence[Sequence[int] | None]) -> None:
         """A file that has ended has no place."""
-        self._places = [Place(*place) if place else None for place in places]
+        self._places = [FileProgress(*place) if place else None for place in places]
         self._queue: list[tuple[float, int]] = []
         for index, place in enumerate(self._places):
             if place:
                 self._enqueue(index, place)
 
-    def _enqueue(self, index: int, place: Place) -> None:
+    def _enqueue(self, index: int, place: FileProgress) -> None:
         size, chunk_size = self._dataset.file_sizes[index], self._dataset.chunk_sizes[index]
         due = self._share_done(place.disk_bytes, size, chunk_size, index)
         heapq.heappush(self._queue, (due, index))
@@ -148,7 +148,7 @@ class _SetCursor:
         return (done + chance * next_chunk) / size
 
     def _read(self, index: int) -> list[Chunk]:
-        before, size = self._places[index] or Place(), self._dataset.file_sizes[index]
+        before, size = self._places[index] or FileProgress(), self._dataset.file_sizes[index]
         file = self._open.pop(index, None) or ChunkFile(
             self._dataset.files[index],
             self._mixing.on_damage,

@@ -23,11 +23,11 @@ from batchmate.data.loader.filters import Filters
 from batchmate.data.loader.mixer import derive_seed
 from batchmate.data.loader.window import passing_entries
 from batchmate.data.scoring.rewriter import with_skip_markers
-from batchmate.data.tools.walk import Walk
+from batchmate.data.tools.data_pass import DataPass
 
 
 def convert(
-    walk: Walk, output: Path, filters: Filters | None = None, seed: int = 0
+    data_pass: DataPass, output: Path, filters: Filters | None = None, seed: int = 0
 ) -> dict[str, int]:
     entries = 0
 
@@ -37,14 +37,14 @@ def convert(
             entries += Decoder(chunk).count()
             yield chunk
 
-    chunks: Iterator[Chunk] = (chunk for _, chunk in walk.in_order())
+    chunks: Iterator[Chunk] = (chunk for _, chunk in data_pass.in_order())
     is_binpack = format_of(output, WRITABLE) == ".binpack"
     if filters:
-        chunks = _filtered(chunks, filters, seed, walk.tally, keep_chains=is_binpack)
+        chunks = _filtered(chunks, filters, seed, data_pass.tally, keep_chains=is_binpack)
     if is_binpack:
         chunks = _packed_anew(chunks)
     chunk_count = write_chunks(output, counted(chunks))
-    return {"entries": entries, "chunks": chunk_count, **walk.tally}
+    return {"entries": entries, "chunks": chunk_count, **data_pass.tally}
 
 
 def _filtered(
@@ -77,26 +77,26 @@ def _packed_anew(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         yield from (replace(each, path=path) for each in encoder.finish_chunks(notes))
 
 
-def interleave(walk: Walk, output: Path, seed: int) -> dict[str, int]:
-    return {"chunks": write_chunks(output, (chunk for _, chunk in walk.interleaved(seed)))}
+def interleave(data_pass: DataPass, output: Path, seed: int) -> dict[str, int]:
+    return {"chunks": write_chunks(output, (chunk for _, chunk in data_pass.interleaved(seed)))}
 
 
-def shuffle(walk: Walk, output: Path, seed: int) -> dict[str, int]:
+def shuffle(data_pass: DataPass, output: Path, seed: int) -> dict[str, int]:
     format_of(output, WRITABLE)
     with tempfile.TemporaryFile(dir=output.parent) as file:
-        shelf = _Shelf(file)
-        places = [shelf.put(chunk) for _, chunk in walk.in_order()]
+        store = _ChunkStore(file)
+        places = [store.put(chunk) for _, chunk in data_pass.in_order()]
         random.Random(seed).shuffle(places)
 
         def chunks() -> Iterator[Chunk]:
             for done, place in enumerate(places):
-                walk.progress(walk.size * done // len(places), walk.size)
-                yield shelf.get(place)
+                data_pass.progress(data_pass.size * done // len(places), data_pass.size)
+                yield store.get(place)
 
         return {"chunks": write_chunks(output, chunks())}
 
 
-class _Shelf:
+class _ChunkStore:
     """Keeps chunks on disk to be read in any order: in their own file, if that allows it."""
 
     def __init__(self, file: IO[bytes]) -> None:

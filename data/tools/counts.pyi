@@ -3,7 +3,7 @@ from numpy.typing import NDArray
 
 from batchmate.data.binpack.chunks import Chunk
 
-class Census:
+class EntryCounts:
     entries: int
     chains: int
     captures: int

@@ -12,7 +12,7 @@ import numpy as np
 from batchmate.data.binpack.marks import UNKNOWN_RESULTS, read_marks
 
 
-cdef class Census:
+cdef class EntryCounts:
     cdef readonly int64_t entries, chains, captures, checks
     # Counts, by score + 32768, by result + 1 with 3 for unknown, and by the number of pieces.
     cdef readonly object scores, results, piece_counts

@@ -7,7 +7,7 @@ import zstandard
 from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import HEADER, MAGIC, Chunk
 from batchmate.data.binpack.decoder import Decoder
-from batchmate.data.files.reading import ChunkFile, Place, read_chunks
+from batchmate.data.files.reading import ChunkFile, FileProgress, read_chunks
 from batchmate.data.files.writing import write_chunks
 from tests.data.helpers import entries_of, random_chunk
 
@@ -193,7 +193,7 @@ def test_a_read_only_file_past_4_gb(tmp_path):
     path.chmod(0o444)
     for chunks in (
         ChunkFile(path, wanted=lambda index: index >= 42),
-        ChunkFile(path, place=Place(42, 42, offset)),
+        ChunkFile(path, place=FileProgress(42, 42, offset)),
     ):
         assert next(chunks).payload == PAYLOADS[0]
         with pytest.raises(DataError, match=f"chunk 44, byte {offset + len(FIRST)}: "):

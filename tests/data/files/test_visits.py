@@ -15,7 +15,7 @@ from batchmate.data.files.visits import KEY, pack_counts, visit_notes
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.tools import statistics
 from batchmate.data.tools.copying import convert, shuffle
-from batchmate.data.tools.walk import Walk
+from batchmate.data.tools.data_pass import DataPass
 from tests.conftest import FIXTURES
 from tests.data.helpers import random_chunk
 
@@ -82,8 +82,8 @@ def test_mixing_cycling_and_resuming(visited, tmp_path):
 
 @pytest.mark.parametrize("name", ["b.binpack.zst", "b.plain", "b.bin"])
 def test_copies_keep_them(visited, tmp_path, name):
-    convert(Walk([DataSet(visited)]), tmp_path / name)
-    shuffle(Walk([DataSet(tmp_path / name)]), tmp_path / "c.binpack", 1)
+    convert(DataPass([DataSet(visited)]), tmp_path / name)
+    shuffle(DataPass([DataSet(tmp_path / name)]), tmp_path / "c.binpack", 1)
     assert check(Reader(tmp_path / "c.binpack", visits=True)) > 3000
 
 
@@ -109,7 +109,7 @@ def test_bad_counts_are_refused(tmp_path, extra, cause):
     with pytest.raises(DataError, match=f"a.binpack: .*chunk 1.*{cause}"):
         list(Reader(path, visits=True))
     with pytest.raises(DataError, match=cause):
-        statistics.validate(Walk([DataSet(path)]))
+        statistics.validate(DataPass([DataSet(path)]))
 
 
 def test_the_first_version_opens():

@@ -13,7 +13,7 @@ from batchmate.data.loader.mixer import Mixer, Mixing
 
 
 @dataclass
-class Walk:
+class DataPass:
     """Yields each chunk once, with its set's number. A set's own unit replaces the chunk's."""
 
     sets: Sequence[DataSet]
@@ -21,7 +21,7 @@ class Walk:
     missing_score: int = SKIP_SCORE
     progress: Callable[[int, int], None] = lambda done, total: None
     losses: Losses = field(default_factory=Losses)
-    tally: Counter[str] = field(default_factory=Counter)  # see `Source.tally`
+    tally: Counter[str] = field(default_factory=Counter)  # see `ChunkSource.tally`
 
     @property
     def size(self) -> int:
