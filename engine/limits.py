@@ -21,6 +21,7 @@ class Limits:
     analysis: bool = False  # the truth is wanted, so no book move and no temperature
     root_moves: tuple[str, ...] | None = None
     runners_up: int = 0  # further moves to report, which get no more effort for it
+    soft_wdl: bool = False  # the network's own chances, not those fitted on the engine's games
 
     @property
     def is_timed(self) -> bool:

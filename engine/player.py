@@ -26,6 +26,7 @@ from batchmate.engine.report import (
 from batchmate.engine.resources import Resources
 from batchmate.engine.search_run import STOP_GRACE, SearchRun, moment, wait_for
 from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
+from batchmate.nn.wdl_model import material_of
 from batchmate.search.results import Line
 
 # `go mate N` gives up at this depth plus N.
@@ -42,6 +43,7 @@ class Root:
     narrowed: bool = False  # the book or the tables have left out moves that the client allows
     lines: int = 1  # that get a fair look
     runners_up: int = 0
+    soft_wdl: bool = False
 
 
 class Player:
@@ -90,7 +92,7 @@ class Player:
         # A move that is drawn by its visits must not have had any just to get a line.
         ranked = 1 if temperature else self.options["MultiPV"]
         runners_up = self.options["MultiPV"] - ranked + limits.runners_up
-        root = replace(root, lines=ranked, runners_up=runners_up)
+        root = replace(root, lines=ranked, runners_up=runners_up, soft_wdl=limits.soft_wdl)
         resources = self.resources
         if resources is None:
             return Report(variations=(variation(emergency_line(game, root.moves), None),))
@@ -232,7 +234,8 @@ def variations(lines: Sequence[Line], root: Root, resources: Resources) -> tuple
     others = [line for line in others if line.has_own_value or root.verdicts][: wanted - 1]
     if not root.verdicts:
         others.sort(key=lambda line: (mate_rank(line.mate), -line.q))
-    shown = [variation(line, resources.score_curve) for line in (first, *others)]
+    model, material = None if root.soft_wdl else resources.wdl_model, material_of(root.game.fen())
+    shown = [variation(line, resources.score_curve, model, material) for line in (first, *others)]
     if first.mate < 0 and root.narrowed:  # A move that was left out may hold, or last longer.
         shown = [replace(found, mate=None) for found in shown]
     if root.verdicts:

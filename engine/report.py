@@ -8,6 +8,7 @@ from batchmate.search.results import Line
 
 if TYPE_CHECKING:
     from batchmate.nn.score_curve import ScoreCurve
+    from batchmate.nn.wdl_model import WdlModel
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,27 @@ def centipawns(q: float, curve: "ScoreCurve | None") -> int:
     return round(min(max(score, -MAX_CENTIPAWNS), MAX_CENTIPAWNS))
 
 
-def variation(line: Line, curve: "ScoreCurve | None") -> Variation:
-    draw = min(line.draw, 1 - abs(line.q))
-    win, loss = (max(round(500 * (1 - draw + sign * line.q)), 0) for sign in (1, -1))
+def variation(
+    line: Line,
+    curve: "ScoreCurve | None",
+    model: "WdlModel | None" = None,
+    material: tuple[int, int] | None = None,
+) -> Variation:
+    """`material` is the mover's and the opponent's."""
+    score, draw = centipawns(line.q, curve), min(line.draw, 1 - abs(line.q))
+    chances = [(1 - draw + sign * line.q) / 2 for sign in (1, -1)]
+    if material:
+        if model and not line.mate and line.draw < 1:  # A result that is certain needs no model.
+            chances = model.chances(score, sum(material))[::2].tolist()
+        # A bare king never wins.
+        chances = [chance * (own > 0) for chance, own in zip(chances, material, strict=True)]
+    win, loss = (max(round(1000 * chance), 0) for chance in chances)
     loss = min(loss, 1000 - win)
     # Clients check that a mate comes with its whole line, and a full tree may have dropped some.
     announced = line.mate != 0 and len(line.pv) == abs(line.mate)
     mate = (line.mate + 1) // 2 if line.mate > 0 else line.mate // 2
     wdl = win, 1000 - win - loss, loss
-    return Variation(line.pv, centipawns(line.q, curve), wdl, mate if announced else None)
+    return Variation(line.pv, score, wdl, mate if announced else None)
 
 
 def playouts_for_depth(depth: int, growth: float) -> int:

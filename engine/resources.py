@@ -13,6 +13,7 @@ from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import Network, load_network
 from batchmate.nn.score_curve import ScoreCurve
 from batchmate.nn.settings import check_request
+from batchmate.nn.wdl_model import WdlModel
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.search import Search
 
@@ -34,6 +35,7 @@ class Resources:
 
     evaluator: Evaluator
     score_curve: ScoreCurve
+    wdl_model: WdlModel | None
     workers: Workers
     search: Search
     parameters: dict[str, float]
@@ -69,7 +71,8 @@ class Resources:
                 workers = Workers(evaluator.sessions(evaluator.request.cores))
             if old:
                 self.close()
-            self.evaluator, self.workers, self.score_curve = evaluator, workers, network.score_curve
+            self.evaluator, self.workers = evaluator, workers
+            self.score_curve, self.wdl_model = network.score_curve, network.wdl_model
             self._is_announced, self._is_provisional = False, evaluator.is_provisional
         self.search, self.parameters, self._options = search, parameters, options
 
@@ -104,7 +107,7 @@ class Resources:
 
 
 def _check_metadata(network: Network) -> None:
-    _ = network.score_curve
+    _ = network.score_curve, network.wdl_model
     try:
         choose_parameters(network.family, network.metadata, {})
     except ValueError as error:

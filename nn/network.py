@@ -15,6 +15,7 @@ from batchmate.nn.families.family import Encoding, Signature, Tensor
 from batchmate.nn.families.lc0.input_format import check_input_format
 from batchmate.nn.model_file import read_model
 from batchmate.nn.score_curve import ScoreCurve, stated_curve
+from batchmate.nn.wdl_model import WdlModel, stated_wdl_model
 
 # Each has `recognise(signature) -> Encoding | None`. The first to answer gets the file.
 FAMILIES = [
@@ -57,6 +58,11 @@ class Network:
     def score_curve(self) -> ScoreCurve:
         with blaming(self.path):
             return stated_curve(self.metadata) or self.encoding.score_curve
+
+    @property
+    def wdl_model(self) -> WdlModel | None:
+        with blaming(self.path):
+            return stated_wdl_model(self.metadata)
 
     @property
     def fixed_batch_size(self) -> int | None:

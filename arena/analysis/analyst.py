@@ -12,7 +12,8 @@ from batchmate.engine.report import Report
 
 class Analyst:
     def __init__(self, options: Options, limits: Limits, notify: Callable[[str], None]) -> None:
-        self._limits = replace(limits, analysis=True)
+        # People lose far more won games than the engine does.
+        self._limits = replace(limits, analysis=True, soft_wdl=True)
         self._player = Player(notify)
         self._player.prepare(options.changed({"MultiPV": 1}))
 

@@ -1,0 +1,74 @@
+"""Fits a network's `WdlModel` to the games of a match, and checks it against those of another."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from batchmate.common.errors import DataError
+from batchmate.data import DataSet, Reader, to_fens
+from batchmate.nn.score_curve import Floats
+from batchmate.nn.wdl_model import FULL_MATERIAL, WdlModel, material_of
+
+LARGEST_SCORE = 600  # Beyond it, one freak game would outweigh all the rest.
+
+
+class Observations(NamedTuple):
+    """One for each scored move, seen by its mover."""
+
+    centipawns: Floats
+    material: Floats
+    outcomes: Floats  # 0 for a win, 1 for a draw and 2 for a loss
+
+
+class Tenth(NamedTuple):
+    """The cases in which a win, a draw or a loss was given a chance within one tenth."""
+
+    cases: int
+    predicted: float
+    real: float
+
+
+def read_observations(games: Sequence[Path]) -> Observations:
+    """From the PGN files of `batchmate match`."""
+    batches = list(Reader([DataSet(path) for path in games], shuffle=False))
+    if not batches:
+        raise DataError("the games have no moves with scores")
+    records = np.concatenate(batches)
+    material = [sum(material_of(fen)) for fen in to_fens(records)]
+    return Observations(*np.array([records["score"], material, 1 - records["result"]], np.float64))
+
+
+def fit(observations: Observations) -> WdlModel:
+    """The model under which the outcomes are likeliest."""
+    rows = torch.tensor(np.array(observations))
+    scores, material, outcomes = rows[:, rows[0].abs() <= LARGEST_SCORE]
+    fullness = material.clamp(max=FULL_MATERIAL) / FULL_MATERIAL
+    logs = torch.tensor([[100.0, 100.0], [50.0, 50.0]]).double().log().requires_grad_()
+    optimiser = torch.optim.LBFGS([logs], max_iter=200, line_search_fn="strong_wolfe")
+
+    def surprise() -> torch.Tensor:
+        optimiser.zero_grad()
+        middle, spread = (empty.lerp(full, fullness) for empty, full in 1 + logs.exp())
+        win, loss = (((sign * scores - middle) / spread).sigmoid() for sign in (1, -1))
+        chances = torch.stack([win, 1 - win - loss, loss]).gather(0, outcomes.long()[None])
+        mean = -(chances + 1e-9).log().mean()
+        torch.autograd.backward(mean)
+        return mean
+
+    optimiser.step(surprise)  # type: ignore[no-untyped-call]
+    return WdlModel(*(1 + logs.exp()).flatten().tolist())
+
+
+def calibration(model: WdlModel, observations: Observations) -> dict[int, Tenth]:
+    """By tenth, from 0 to 9; one with no cases is left out."""
+    chances = model.chances(observations.centipawns, observations.material)
+    happened = np.arange(3)[:, None] == observations.outcomes
+    tenths = np.minimum(chances * 10, 9).astype(int)
+    return {
+        tenth: Tenth(int(within.sum()), chances[within].mean(), happened[within].mean())
+        for tenth in range(10)
+        if (within := tenths == tenth).any()
+    }
