@@ -38,6 +38,16 @@ BM_INLINE int32_t nnue_four(const uint8_t *inputs) {
     return four;
 }
 
+/* Most inputs are zero. This lists the groups of four that are not, and returns how many. */
+BM_INLINE int nnue_list_used(const uint8_t *inputs, int count, uint16_t *places) {
+    int found = 0;
+    for (int i = 0; i < count; i += 4) {
+        places[found] = (uint16_t)i;
+        found += nnue_four(inputs + i) != 0;
+    }
+    return found;
+}
+
 /* `wide` and `narrow` add a layer's products to 16 totals; `narrow` has 32 inputs. The first
  * layer's last unit skips the others, so its weights in the second are zero. */
 #define NNUE_RUN_HEAD(wide, narrow)                                                       \
@@ -112,9 +122,9 @@ static int32_t nnue_head_plain(const NnueHead *head, const uint8_t *inputs, int 
 /* A negative `high` gives a product that packing turns to zero, so it needs no lower limit. */
 BM_AVX2 BM_INLINE __m256i nnue_product_avx2(__m256i low, __m256i high) {
     const __m256i one = _mm256_set1_epi16(NNUE_ONE);
-    low = _mm256_slli_epi16(_mm256_max_epi16(_mm256_min_epi16(low, one), _mm256_setzero_si256()), 8);
-    return _mm256_mulhi_epi16(low, _mm256_adds_epi16(_mm256_min_epi16(high, one),
-                                                     _mm256_min_epi16(high, one)));
+    low = _mm256_max_epi16(_mm256_min_epi16(low, one), _mm256_setzero_si256());
+    high = _mm256_min_epi16(high, one);
+    return _mm256_mulhi_epi16(_mm256_slli_epi16(low, 8), _mm256_adds_epi16(high, high));
 }
 
 BM_AVX2 BM_INLINE void nnue_products_avx2(uint8_t *out, __m256i a, __m256i b, __m256i c,
@@ -139,11 +149,7 @@ BM_AVX2 BM_INLINE void nnue_layer_avx2(const uint8_t *inputs, int count, const i
                                        int32_t *totals) {
     __m256i low = NNUE_LOAD256(totals), high = NNUE_LOAD256(totals + 8);
     uint16_t places[NNUE_MAX_WIDTH / 4];
-    int found = 0;
-    for (int i = 0; i < count; i += 4) {
-        places[found] = (uint16_t)i;
-        found += nnue_four(inputs + i) != 0;
-    }
+    const int found = nnue_list_used(inputs, count, places);
     for (int n = 0; n < found; n++) {
         __m256i four = _mm256_set1_epi32(nnue_four(inputs + places[n]));
         low = nnue_dot_avx2(low, four, weights + 16 * places[n]);
@@ -158,9 +164,9 @@ BM_AVX2 static int32_t nnue_head_avx2(const NnueHead *head, const uint8_t *input
 
 BM_AVX512 BM_INLINE __m512i nnue_product_avx512(__m512i low, __m512i high) {
     const __m512i one = _mm512_set1_epi16(NNUE_ONE);
-    low = _mm512_slli_epi16(_mm512_max_epi16(_mm512_min_epi16(low, one), _mm512_setzero_si512()), 8);
-    return _mm512_mulhi_epi16(low, _mm512_adds_epi16(_mm512_min_epi16(high, one),
-                                                     _mm512_min_epi16(high, one)));
+    low = _mm512_max_epi16(_mm512_min_epi16(low, one), _mm512_setzero_si512());
+    high = _mm512_min_epi16(high, one);
+    return _mm512_mulhi_epi16(_mm512_slli_epi16(low, 8), _mm512_adds_epi16(high, high));
 }
 
 BM_AVX512 BM_INLINE void nnue_products_avx512(uint8_t *out, __m512i a, __m512i b, __m512i c,
@@ -180,7 +186,6 @@ BM_AVX512 BM_INLINE __m512i nnue_dot_avx512(__m512i totals, int32_t four, const 
     return _mm512_dpbusd_epi32(totals, _mm512_set1_epi32(four), _mm512_loadu_si512(weights));
 }
 
-/* Most inputs are zero, so the others are listed first, four to a number. */
 BM_AVX512 BM_INLINE void nnue_wide_avx512(const uint8_t *inputs, int count, const int8_t *weights,
                                           int32_t *totals) {
     int32_t fours[NNUE_MAX_WIDTH / 4 + 16], places[NNUE_MAX_WIDTH / 4 + 16];
@@ -221,6 +226,43 @@ BM_AVX512 static int32_t nnue_head_avx512(const NnueHead *head, const uint8_t *i
     NNUE_RUN_HEAD(nnue_wide_avx512, nnue_narrow_avx512)
 }
 
+#elif BM_NEON
+
+BM_INLINE uint8x8_t nnue_product_neon(int16x8_t low, int16x8_t high) {
+    const uint8x8_t one = vdup_n_u8(NNUE_ONE);
+    return vshrn_n_u16(vmull_u8(vmin_u8(vqmovun_s16(low), one), vmin_u8(vqmovun_s16(high), one)), 7);
+}
+
+BM_INLINE void nnue_products_neon(uint8_t *out, int16x8_t a, int16x8_t b, int16x8_t c, int16x8_t d) {
+    vst1q_u8(out, vcombine_u8(nnue_product_neon(a, c), nnue_product_neon(b, d)));
+}
+
+static void nnue_update_neon(int16_t *sums, const int16_t *from, const NnueRows *rows, int half,
+                             uint8_t *out) {
+    NNUE_UPDATE(int16x8_t, 8, vld1q_s16, vst1q_s16, vaddq_s16, vsubq_s16, nnue_products_neon)
+}
+
+BM_INLINE void nnue_layer_neon(const uint8_t *inputs, int count, const int8_t *weights,
+                               int32_t *totals) {
+    uint16_t places[NNUE_MAX_WIDTH / 4];
+    const int found = nnue_list_used(inputs, count, places);
+    int32x4_t sums[4];
+    for (int part = 0; part < 4; part++) sums[part] = vld1q_s32(totals + 4 * part);
+    for (int n = 0; n < found; n++) {
+        int8x8_t four = vreinterpret_s8_s32(vdup_n_s32(nnue_four(inputs + places[n])));
+        for (int part = 0; part < 4; part++) {
+            int8x16_t block = vld1q_s8(weights + 16 * (places[n] + part));
+            sums[part] = vpadalq_s16(sums[part], vpaddq_s16(vmull_s8(four, vget_low_s8(block)),
+                                                            vmull_s8(four, vget_high_s8(block))));
+        }
+    }
+    for (int part = 0; part < 4; part++) vst1q_s32(totals + 4 * part, sums[part]);
+}
+
+static int32_t nnue_head_neon(const NnueHead *head, const uint8_t *inputs, int width) {
+    NNUE_RUN_HEAD(nnue_layer_neon, nnue_layer_neon)
+}
+
 #endif
 
 static inline NnueKernels nnue_kernels(int level) {
@@ -229,6 +271,8 @@ static inline NnueKernels nnue_kernels(int level) {
     if (level == BM_LEVEL_AVX2) chosen.update = nnue_update_avx2, chosen.run_head = nnue_head_avx2;
     if (level == BM_LEVEL_AVX512)
         chosen.update = nnue_update_avx512, chosen.run_head = nnue_head_avx512;
+#elif BM_NEON
+    if (level) chosen.update = nnue_update_neon, chosen.run_head = nnue_head_neon;
 #endif
     return chosen;
 }

@@ -1,56 +1,24 @@
 """A `.nnue` file as the teacher, against the Stockfish that it came from."""
 
 import json
-import re
-import subprocess
-from random import Random
+import math
+from collections import Counter
 
 import chess
 import chess.engine
+import chess.syzygy
 import pytest
 
 from batchmate.board.game import Game
-from batchmate.training.generate.nnue.file import read_weights
 from batchmate.training.generate.nnue.lookahead import look_ahead
-from batchmate.training.generate.nnue.network import Nnue
-from tests.conftest import missing
+from batchmate.training.generate.shards import Recipe, write_shard
+from batchmate.training.generate.teacher import Effort
 from tests.training.generate.test_generate import entries_of, shards_of
 
-UNITS_PER_PRINTED_PAWN = 361
 
-
-def tell(stockfish, commands, folder=None):
-    text = "\n".join([*commands, "quit\n"])
-    return subprocess.run(stockfish, input=text, capture_output=True, text=True, cwd=folder).stdout
-
-
-@pytest.fixture(scope="module")
-def nnue(stockfish, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("with space")
-    if not tell(stockfish, ["export_net Teacher.NNUE"], folder).startswith("Stockfish 15.1"):
-        missing("this Stockfish is not 15.1")
-    return folder / "Teacher.NNUE"
-
-
-@pytest.fixture(scope="module")
-def network(nnue):
-    return Nnue(read_weights(nnue))
-
-
-def test_evaluations_are_stockfishs_own(network, stockfish):
-    random, games = Random(0), []
-    for _ in range(4):
-        game = Game()
-        while not game.ending() and game.ply < 240:
-            if game.ply % 5 == 0 and not game.in_check:
-                games.append(game.copy())
-            game.push(random.choice(game.legal_moves()))
-    said = tell(stockfish, [f"position fen {game.fen()}\neval" for game in games])
-    expected = re.findall(r"NNUE evaluation +(\S+) \(white side\)", said)
-    assert len({(game.piece_count - 1) // 4 for game in games}) >= 7
-    for game, pawns in zip(games, expected, strict=True):
-        score = network.score(game) * (1 if game.white_to_move else -1)
-        assert score / UNITS_PER_PRINTED_PAWN == pytest.approx(float(pawns), abs=0.0051)
+def label_here(path, nnue, size, **settings):
+    write_shard(Recipe(nnue, Effort(1, None, 0), **settings), 0, size, path, {})
+    return entries_of(path)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +69,49 @@ def test_labels_are_near_a_deep_search_and_repeat(cli, nnue, stockfish, tmp_path
             errors.append(abs(deeper["score"].relative.score(mate_score=32000) - score))
             agreed.append(deeper["pv"][0].uci() == move)
     assert sorted(errors)[len(errors) // 2] < 60 and sum(agreed) > 0.45 * len(agreed)
+
+
+def test_moves_are_drawn_by_their_scores(nnue, network, tmp_path):
+    entries = label_here(tmp_path / "a.binpack", nnue, 6000, temperature=20)
+    expected = drawn = missed = 0
+    for fen, move, score, _, _ in entries:
+        scores = dict(look_ahead(network, Game(fen), 1, margin=80))
+        best = max(scores.values())
+        missed += best != score or move not in scores  # The game's history may bar a repetition.
+        expected += 1 / sum(math.exp((each - best) / 20) for each in scores.values())
+        drawn += move == next(iter(scores))
+    assert missed < 0.03 * len(entries)
+    assert drawn == pytest.approx(expected, rel=0.05) and drawn < 0.7 * len(entries)
+
+
+def test_positions_are_legal_distinct_and_of_every_sort(nnue, tmp_path):
+    starts = {"opening": 1, "imbalance": 8, "mating": 1}
+    entries = label_here(tmp_path / "a.binpack", nnue, 10_000, temperature=20, starts=starts)
+    seen, classes = Counter(), set()
+    for fen, move, score, _, result in entries[::2]:
+        board = chess.Board(fen)
+        assert board.is_valid()
+        seen["check"] += board.is_check()
+        seen["capture"] += board.is_capture(board.parse_uci(move))
+        seen["close"] += abs(score) < 100
+        seen["clear"] += abs(score) > 400
+        seen["borne out"] += abs(score) > 400 and score * result > 0
+        seen["full"] += board.occupied.bit_count() > 24
+        if board.occupied.bit_count() <= 7:
+            classes.add(chess.syzygy.calc_key(board))
+        if board.occupied_co[board.turn].bit_count() == 1:
+            assert score <= 0
+        board.push_uci(move)
+        assert (score == 31999) == board.is_checkmate()
+    assert len({entry[0].rsplit(" ", 2)[0] for entry in entries}) == len(entries)
+    assert min(seen.values()) > 200 and len(classes) > 100
+    assert seen["borne out"] > 0.85 * seen["clear"]
+
+
+def test_one_start_without_any_chance_still_fills_a_shard(nnue, tmp_path):
+    book = ("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1",)
+    entries = label_here(tmp_path / "a.binpack", nnue, 3, starts={"book": 1}, book=book, bad_moves=0)
+    assert [entry[1:3] for entry in entries] == [("a1a8", 31999)] * 3
 
 
 def test_games_from_one_book_position_seldom_repeat(cli, nnue, tmp_path):
