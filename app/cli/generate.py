@@ -65,9 +65,9 @@ def generate(
     from batchmate.common.job import job_seed
     from batchmate.data.formats.pgn_scores import CENTIPAWNS
     from batchmate.training.generate import job
-    from batchmate.training.generate.shards import Recipe
+    from batchmate.training.generate.shards import LabelSettings
     from batchmate.training.generate.starts import SHARES, parse_shares
-    from batchmate.training.generate.teacher import Effort
+    from batchmate.training.generate.teacher import TeacherLimit
 
     if depth and nodes:
         raise OptionError("give --depth or --nodes, not both")
@@ -77,9 +77,11 @@ def generate(
         raise OptionError("--nodes and --option are for a UCI engine, not a .nnue file")
     if temperature and not is_nnue:
         raise OptionError("--temperature is for a .nnue file, not a UCI engine")
-    recipe = Recipe(
+    settings = LabelSettings(
         Path(engine) if is_nnue else EngineSpec.parse(engine, option or ()),
-        Effort(None if nodes else depth or (1 if is_nnue else Effort.depth), nodes, endgame_depth),
+        TeacherLimit(
+            None if nodes else depth or (1 if is_nnue else TeacherLimit.depth), nodes, endgame_depth
+        ),
         seed=job_seed(output, seed),
         starts=SHARES if starts is None else parse_shares(starts),
         bad_moves=bad_moves,
@@ -89,7 +91,7 @@ def generate(
     began = time.perf_counter()
     with progress_bar("labelling") as advance:
         totals = job.generate(
-            recipe,
+            settings,
             output,
             positions,
             shard_size=shard_size,
@@ -101,6 +103,7 @@ def generate(
         )
     rate = round(totals.new_positions / (time.perf_counter() - began))
     show(
-        totals._asdict() | {"unit": CENTIPAWNS, "seed": recipe.seed, "positions_per_second": rate},
+        totals._asdict()
+        | {"unit": CENTIPAWNS, "seed": settings.seed, "positions_per_second": rate},
         as_json=as_json,
     )

@@ -15,8 +15,8 @@ import numpy as np
 
 from batchmate.arena.client.driver import EngineSpec
 from batchmate.board.game import Game
-from batchmate.training.generate.shards import Recipe, write_shard
-from batchmate.training.generate.teacher import Effort, Label
+from batchmate.training.generate.shards import LabelSettings, write_shard
+from batchmate.training.generate.teacher import Label, TeacherLimit
 from benchmarks.engine.tune import DECIDED, LAST_PLY, Side, openings
 
 REFERENCE_NODES = 80_000
@@ -36,15 +36,15 @@ def open_positions() -> Iterator[Game]:
             game.push(line.move)
 
 
-def labels(recipe: Recipe, games: list[Game]) -> list[Label]:
-    with recipe.start_teacher() as teacher:
+def labels(settings: LabelSettings, games: list[Game]) -> list[Label]:
+    with settings.start_teacher() as teacher:
         return [teacher.label(game, []) for game in games]
 
 
-def labels_a_second(recipe: Recipe) -> float:
+def labels_a_second(settings: LabelSettings) -> float:
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
-        write_shard(recipe, 0, TIMED_POSITIONS, Path(folder, "shard.binpack"), {})
+        write_shard(settings, 0, TIMED_POSITIONS, Path(folder, "shard.binpack"), {})
         return TIMED_POSITIONS / (time.perf_counter() - began)
 
 
@@ -56,14 +56,17 @@ def main() -> None:
     given = parser.parse_args()
     games = list(islice(open_positions(), given.positions))
     moves, scores = zip(
-        *labels(Recipe(given.engine, Effort(None, REFERENCE_NODES)), games), strict=True
+        *labels(LabelSettings(given.engine, TeacherLimit(None, REFERENCE_NODES)), games),
+        strict=True,
     )
-    recipes = {f"engine, depth {n}": Recipe(given.engine, Effort(n)) for n in (5, 1, 7)}
-    recipes |= {f".nnue, depth {n}": Recipe(given.nnue, Effort(n)) for n in (1, 2)}
+    teachers = {
+        f"engine, depth {n}": LabelSettings(given.engine, TeacherLimit(n)) for n in (5, 1, 7)
+    }
+    teachers |= {f".nnue, depth {n}": LabelSettings(given.nnue, TeacherLimit(n)) for n in (1, 2)}
     baseline = 0.0
-    for name, recipe in recipes.items():
-        own_moves, own_scores = zip(*labels(recipe, games), strict=True)
-        errors, rate = np.subtract(own_scores, scores), labels_a_second(recipe)
+    for name, settings in teachers.items():
+        own_moves, own_scores = zip(*labels(settings, games), strict=True)
+        errors, rate = np.subtract(own_scores, scores), labels_a_second(settings)
         baseline = baseline or rate
         print(
             f"{name}: median error {np.median(abs(errors)):.0f} cp, bias {np.median(errors):+.0f}, "

@@ -27,7 +27,7 @@ SECOND_MISTAKE_SHARE = 0.25
 
 
 @dataclass
-class Line:
+class LabelledLine:
     """Positions that follow one another by the teacher's moves, from the start of `game`."""
 
     game: Game
@@ -55,10 +55,12 @@ class Line:
         self.result = verdict if len(self.labels) % 2 else -verdict
 
 
-def play_game(teacher: Teacher, start: Start, bad_move_rate: float, random: Random) -> list[Line]:
+def play_game(
+    teacher: Teacher, start: Start, bad_move_rate: float, random: Random
+) -> list[LabelledLine]:
     """Return the game, and then its side lines."""
     to_the_end = start.to_the_end or random.random() < PLAYED_OUT_SHARE
-    main = Line(Game(start.fen))
+    main = LabelledLine(Game(start.fen))
     lines = [main]
     while not main.game.ending() and not is_settled(main, to_the_end=to_the_end):
         label = main.extend(teacher)
@@ -71,7 +73,7 @@ def play_game(teacher: Teacher, start: Start, bad_move_rate: float, random: Rand
     return lines
 
 
-def is_settled(line: Line, *, to_the_end: bool) -> bool:
+def is_settled(line: LabelledLine, *, to_the_end: bool) -> bool:
     """Whether playing on would add only dead draws, or more of a hopeless position."""
     if len(line.labels) < PLIES_TO_RESIGN:
         return False
@@ -88,7 +90,7 @@ def is_settled(line: Line, *, to_the_end: bool) -> bool:
     return len(last) == PLIES_TO_AGREE_A_DRAW and all(abs(label.score) <= LEVEL for label in last)
 
 
-def refute_bad_move(teacher: Teacher, parent: Line, random: Random) -> list[Line]:
+def refute_bad_move(teacher: Teacher, parent: LabelledLine, random: Random) -> list[LabelledLine]:
     """Try another move in place of `parent`'s last, and follow the teacher until all is quiet."""
     game = parent.game.copy()
     game.pop()
@@ -96,7 +98,7 @@ def refute_bad_move(teacher: Teacher, parent: Line, random: Random) -> list[Line
     if not moves:
         return []
     game.push(random.choice(moves))
-    side = Line(Game(game.fen()))
+    side = LabelledLine(Game(game.fen()))
     lines = [side]
     while len(side.labels) < MAX_SIDE_LINE_PLIES and not side.game.ending():
         pieces, was_in_check = side.game.piece_count, side.game.in_check

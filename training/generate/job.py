@@ -14,7 +14,7 @@ from batchmate.arena.openings import read_openings
 from batchmate.cluster.pools import open_pool
 from batchmate.common.job import RECORD_NAME, folder_job
 from batchmate.data.files.side import side_path
-from batchmate.training.generate.shards import Recipe, write_shard
+from batchmate.training.generate.shards import LabelSettings, write_shard
 
 SHARD_NAME = re.compile(r"shard-(\d+)(?:-first-(\d+))?\.binpack")
 
@@ -61,7 +61,7 @@ class ShardFolder:
 
 
 def generate(
-    recipe: Recipe,
+    settings: LabelSettings,
     output: Path,
     positions: int,
     *,
@@ -73,33 +73,33 @@ def generate(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Totals:
     """Bring `output` up to `positions`. That number and the workers may change between runs."""
-    recipe = replace(recipe, book=read_books(books))
-    with recipe.start_teacher() as teacher:
-        settings = recipe.settings(teacher.name)
-    engine = anchored(recipe.engine) if cluster else recipe.engine
-    recipe = replace(recipe, engine=engine, teacher_name=teacher.name)
+    settings = replace(settings, book=read_books(books))
+    with settings.start_teacher() as teacher:
+        described = settings.describe(teacher.name)
+    engine = anchored(settings.engine) if cluster else settings.engine
+    settings = replace(settings, engine=engine, teacher_name=teacher.name)
     with folder_job(
         "generate",
         output,
-        settings=settings | {"shard_size": shard_size},
+        settings=described | {"shard_size": shard_size},
         inputs=[*books, *([engine] if isinstance(engine, Path) else engine.files())],
         products=["shard-*.binpack", "shard-*.binpack.side"],
         force=force,
     ):
-        origin = {"command": "generate", **settings, "books": [book.name for book in books]}
+        origin = {"command": "generate", **described, "books": [book.name for book in books]}
         folder = ShardFolder(output.absolute(), shard_size)
         before = folder.positions
         progress(before, positions)
         with open_pool(cluster, workers, shared=[output / RECORD_NAME], pin=True) as pool:
-            work = partial(label_shard, recipe, origin)
+            work = partial(label_shard, settings, origin)
             for shard, _ in pool.as_finished(work, folder.missing(positions)):
                 folder.add(shard)
                 progress(folder.positions, positions)
         return Totals(folder.positions, folder.positions - before, len(folder.shards))
 
 
-def label_shard(recipe: Recipe, origin: Mapping[str, object], shard: Shard) -> None:
-    write_shard(recipe, *shard, origin)
+def label_shard(settings: LabelSettings, origin: Mapping[str, object], shard: Shard) -> None:
+    write_shard(settings, *shard, origin)
 
 
 def anchored(engine: EngineSpec | Path) -> EngineSpec | Path:

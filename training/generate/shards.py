@@ -1,4 +1,4 @@
-"""A shard, the unit of labelling: its content depends on the recipe and its number alone."""
+"""A shard, the unit of labelling: its content depends on the settings and its number alone."""
 
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -14,18 +14,18 @@ from batchmate.data.binpack.chunks import Notes
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.pgn_scores import CENTIPAWNS
-from batchmate.training.generate.games import Line, play_game
+from batchmate.training.generate.games import LabelledLine, play_game
 from batchmate.training.generate.nnue.teacher import NnueTeacher
 from batchmate.training.generate.starts import SHARES, Start, choose_start
-from batchmate.training.generate.teacher import DEFAULT_OPTIONS, Effort, Teacher, UciTeacher
+from batchmate.training.generate.teacher import DEFAULT_OPTIONS, Teacher, TeacherLimit, UciTeacher
 
 MAX_FAILURES_IN_A_ROW = 4
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LabelSettings:
     engine: EngineSpec | Path  # a UCI engine, or a `.nnue` file
-    effort: Effort = field(default_factory=Effort)
+    limit: TeacherLimit = field(default_factory=TeacherLimit)
     seed: int = 0
     starts: Mapping[str, float] = field(default_factory=SHARES.copy)
     bad_moves: float = 0.25  # the chance of a side line at each position of a game
@@ -38,14 +38,14 @@ class Recipe:
         if not 0 <= self.bad_moves <= 1:
             raise OptionError(f"the chance of a bad move is from 0 to 1, not {self.bad_moves}")
 
-    def settings(self, teacher_name: str) -> dict[str, object]:
+    def describe(self, teacher_name: str) -> dict[str, object]:
         """What decides the labels, but for the book. The engine's path may differ by machine."""
         engine = self.engine if isinstance(self.engine, EngineSpec) else EngineSpec(())
         return {
             "teacher": teacher_name,
             "arguments": engine.command[1:],
             "options": dict(engine.options),
-            **asdict(self.effort),
+            **asdict(self.limit),
             "seed": self.seed,
             "starts": dict(self.starts),
             "bad_moves": self.bad_moves,
@@ -56,9 +56,9 @@ class Recipe:
     def start_teacher(self) -> Iterator[Teacher]:
         with ExitStack() as stack:
             if isinstance(self.engine, Path):
-                teacher: Teacher = NnueTeacher(self.engine, self.effort)
+                teacher: Teacher = NnueTeacher(self.engine, self.limit)
             else:
-                teacher = engine = UciTeacher(self.engine, self.effort, self.timeout)
+                teacher = engine = UciTeacher(self.engine, self.limit, self.timeout)
                 stack.enter_context(closing(engine)).prepare(DEFAULT_OPTIONS)
             if self.teacher_name not in (None, teacher.name):
                 raise JobError(f"a worker's teacher is {teacher.name}, not {self.teacher_name}")
@@ -66,31 +66,33 @@ class Recipe:
 
 
 def write_shard(
-    recipe: Recipe, number: int, size: int, path: Path, origin: Mapping[str, object]
+    settings: LabelSettings, number: int, size: int, path: Path, origin: Mapping[str, object]
 ) -> None:
     """Label `size` positions. A smaller shard of the same number is the start of a larger one."""
     encoder = Encoder()
-    if isinstance(recipe.engine, Path):
-        label_with_network(recipe, NnueTeacher(recipe.engine, recipe.effort), number, size, encoder)
+    if isinstance(settings.engine, Path):
+        label_with_network(
+            settings, NnueTeacher(settings.engine, settings.limit), number, size, encoder
+        )
     else:
-        label_with_engine(recipe, number, size, encoder)
+        label_with_engine(settings, number, size, encoder)
     notes = Notes(CENTIPAWNS, {**origin, "shard": number})
     write_chunks(path, encoder.finish_chunks(notes))
 
 
 def label_with_network(
-    recipe: Recipe, teacher: NnueTeacher, shard: int, size: int, encoder: Encoder
+    settings: LabelSettings, teacher: NnueTeacher, shard: int, size: int, encoder: Encoder
 ) -> None:
-    labeller = teacher.labeller(recipe.temperature, recipe.bad_moves)
-    random = Random(f"{recipe.seed}/{shard}")
+    labeller = teacher.labeller(settings.temperature, settings.bad_moves)
+    random = Random(f"{settings.seed}/{shard}")
     while encoder.entries < size:
-        start = draw_start(recipe, teacher, random)
+        start = draw_start(settings, teacher, random)
         encoder.start_game()
         labeller.add_game(encoder, size, Game(start.fen), start.to_the_end, random.getrandbits(64))
 
 
-def label_with_engine(recipe: Recipe, shard: int, size: int, encoder: Encoder) -> None:
-    with closing(play_games(recipe, shard)) as games:
+def label_with_engine(settings: LabelSettings, shard: int, size: int, encoder: Encoder) -> None:
+    with closing(play_games(settings, shard)) as games:
         while encoder.entries < size:
             encoder.start_game()
             for line in next(games):
@@ -100,7 +102,7 @@ def label_with_engine(recipe: Recipe, shard: int, size: int, encoder: Encoder) -
                     encoder.add(line.game, label.move, label.score, result, index)
 
 
-def play_games(recipe: Recipe, shard: int) -> Generator[list[Line], None, None]:
+def play_games(settings: LabelSettings, shard: int) -> Generator[list[LabelledLine], None, None]:
     """Play the shard's games, restarting a teacher that fails.
 
     The interrupted game is played again, so that a chance failure leaves no trace. One that fails
@@ -109,9 +111,9 @@ def play_games(recipe: Recipe, shard: int) -> Generator[list[Line], None, None]:
     number = failures = 0
     while True:
         try:
-            with recipe.start_teacher() as teacher:
+            with settings.start_teacher() as teacher:
                 while True:
-                    yield play_numbered_game(recipe, teacher, shard, number)
+                    yield play_numbered_game(settings, teacher, shard, number)
                     number, failures = number + 1, 0
         except EngineError as error:
             failures += 1
@@ -121,13 +123,15 @@ def play_games(recipe: Recipe, shard: int) -> Generator[list[Line], None, None]:
                 number += 1
 
 
-def play_numbered_game(recipe: Recipe, teacher: Teacher, shard: int, number: int) -> list[Line]:
-    random = Random(f"{recipe.seed}/{shard}/{number}")
-    teacher.new_game(seconds=recipe.timeout)
-    return play_game(teacher, draw_start(recipe, teacher, random), recipe.bad_moves, random)
+def play_numbered_game(
+    settings: LabelSettings, teacher: Teacher, shard: int, number: int
+) -> list[LabelledLine]:
+    random = Random(f"{settings.seed}/{shard}/{number}")
+    teacher.new_game(seconds=settings.timeout)
+    return play_game(teacher, draw_start(settings, teacher, random), settings.bad_moves, random)
 
 
-def draw_start(recipe: Recipe, teacher: Teacher, random: Random) -> Start:
-    kinds = sorted(recipe.starts)
-    (kind,) = random.choices(kinds, [recipe.starts[kind] for kind in kinds])
-    return choose_start(kind, teacher, recipe.book, random)
+def draw_start(settings: LabelSettings, teacher: Teacher, random: Random) -> Start:
+    kinds = sorted(settings.starts)
+    (kind,) = random.choices(kinds, [settings.starts[kind] for kind in kinds])
+    return choose_start(kind, teacher, settings.book, random)

@@ -84,7 +84,7 @@ def play_plausibly(game: Game, plies: int, teacher: Teacher, random: Random) -> 
             offered = random.sample(moves, half if ply < plies else min(half, LOOSE_CHOICES))
             # Forgetting to take back would decide the game before it starts.
             offered += [move for move in moves if game.is_capture(move) and move not in offered]
-            game.push(teacher.glance(game, offered))
+            game.push(teacher.pick_move(game, offered))
     return game.fen()
 
 

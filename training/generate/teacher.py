@@ -21,14 +21,14 @@ DEFAULT_OPTIONS = {"Threads": "1", "Hash": "2"}
 
 
 @dataclass(frozen=True)
-class Effort:
+class TeacherLimit:
     """How hard the teacher looks at a position: to a depth, or for a number of nodes."""
 
     depth: int | None = 5
     nodes: int | None = None
     endgame_depth: int = 2  # Added with FEW_PIECES or fewer: a shallow search cannot find the mate.
 
-    def limits(self, piece_count: int) -> str:
+    def go_arguments(self, piece_count: int) -> str:
         if self.depth is None:
             return f"nodes {self.nodes}"
         return f"depth {self.depth + self.extra_depth(piece_count)}"
@@ -50,14 +50,14 @@ class Teacher(Protocol):
     def label(self, game: Game, earlier: Sequence[Label]) -> Label:
         """Search `game`'s last position. `earlier` are the labels that led to it."""
 
-    def glance(self, game: Game, moves: Sequence[str]) -> str:
+    def pick_move(self, game: Game, moves: Sequence[str]) -> str:
         """Return the best-looking of `moves`."""
 
 
 class UciTeacher(EngineDriver):
-    def __init__(self, spec: EngineSpec, effort: Effort, seconds: float) -> None:
+    def __init__(self, spec: EngineSpec, limit: TeacherLimit, seconds: float) -> None:
         super().__init__(spec)
-        self.effort, self.seconds = effort, seconds
+        self.limit, self.seconds = limit, seconds
 
     def label(self, game: Game, earlier: Sequence[Label]) -> Label:
         recent = earlier[len(earlier) - min(len(earlier), game.rule50, REMEMBERED_PLIES) :]
@@ -67,13 +67,13 @@ class UciTeacher(EngineDriver):
         moves = " ".join([label.move for label in recent])
         position = f"fen {start.fen().rsplit(' ', 2)[0]} 0 {game.ply // 2 + 1} moves {moves}"
         position = position.removesuffix(" moves ")
-        reply = self.search(position, self.effort.limits(game.piece_count), self.seconds)
+        reply = self.search(position, self.limit.go_arguments(game.piece_count), self.seconds)
         try:
             return Label(game.spell(reply.move), self._score(reply))
         except PositionError as error:
             raise EngineError(f"{self.name} played an {error}") from None
 
-    def glance(self, game: Game, moves: Sequence[str]) -> str:
+    def pick_move(self, game: Game, moves: Sequence[str]) -> str:
         """The first of `moves` will do, if the engine ignores `searchmoves`."""
         limits = f"depth 2 searchmoves {' '.join(moves)}"
         move = self.search(f"fen {game.fen()}", limits, self.seconds).move

@@ -16,9 +16,9 @@ from batchmate.data.binpack.decoder import Decoder
 from batchmate.data.binpack.marks import GAME_STARTS, UNKNOWN_RESULTS, read_marks
 from batchmate.data.files.reading import read_chunks
 from batchmate.training.generate.games import play_game
-from batchmate.training.generate.shards import Recipe, write_shard
+from batchmate.training.generate.shards import LabelSettings, write_shard
 from batchmate.training.generate.starts import Start
-from batchmate.training.generate.teacher import Effort, UciTeacher
+from batchmate.training.generate.teacher import TeacherLimit, UciTeacher
 from tests.commands import run_here
 from tests.conftest import ROOT
 from tests.processes import (
@@ -43,7 +43,7 @@ def shards_of(folder):
 
 
 def faulty_shard(path, **options):
-    write_shard(Recipe(EngineSpec(FAULTY, options), timeout=2), 0, 1000, path, {})
+    write_shard(LabelSettings(EngineSpec(FAULTY, options), timeout=2), 0, 1000, path, {})
     return path.read_bytes()
 
 
@@ -133,14 +133,16 @@ def test_scores_are_near_those_of_a_deeper_search(labels, stockfish):
 )
 def test_reports_become_binpack_scores(reports, score):
     text = "".join(f"\ninfo score {report}" for report in reports) + "\nbestmove e2e4"
-    with closing(UciTeacher(EngineSpec(FAULTY), Effort(), 60)) as teacher:
+    with closing(UciTeacher(EngineSpec(FAULTY), TeacherLimit(), 60)) as teacher:
         teacher.search = lambda *request: SearchReply("e2e4", text.encode())
         assert teacher.label(Game(), []).score == score
 
 
 def test_a_won_ending_is_played_to_mate_with_bad_moves_on_the_side(stockfish):
     start = Start("8/8/8/3k4/8/8/8/Q3K3 b - - 0 51", to_the_end=True)
-    with Recipe(EngineSpec.parse(stockfish), Effort(depth=7)).start_teacher() as teacher:
+    with LabelSettings(
+        EngineSpec.parse(stockfish), TeacherLimit(depth=7)
+    ).start_teacher() as teacher:
         main, *sides = play_game(teacher, start, 1, Random(0))
     assert (main.game.ending(), main.result) == ("checkmate", -1)
     assert len(sides) > 2

@@ -11,13 +11,13 @@ import pytest
 
 from batchmate.board.game import Game
 from batchmate.training.generate.nnue.lookahead import look_ahead
-from batchmate.training.generate.shards import Recipe, write_shard
-from batchmate.training.generate.teacher import Effort
+from batchmate.training.generate.shards import LabelSettings, write_shard
+from batchmate.training.generate.teacher import TeacherLimit
 from tests.training.generate.test_generate import entries_of, shards_of
 
 
 def label_here(path, nnue, size, **settings):
-    write_shard(Recipe(nnue, Effort(1, None, 0), **settings), 0, size, path, {})
+    write_shard(LabelSettings(nnue, TeacherLimit(1, None, 0), **settings), 0, size, path, {})
     return entries_of(path)
 
 
@@ -110,7 +110,9 @@ def test_positions_are_legal_distinct_and_of_every_sort(nnue, tmp_path):
 
 def test_one_start_without_any_chance_still_fills_a_shard(nnue, tmp_path):
     book = ("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1",)
-    entries = label_here(tmp_path / "a.binpack", nnue, 3, starts={"book": 1}, book=book, bad_moves=0)
+    entries = label_here(
+        tmp_path / "a.binpack", nnue, 3, starts={"book": 1}, book=book, bad_moves=0
+    )
     assert [entry[1:3] for entry in entries] == [("a1a8", 31999)] * 3
 
 
