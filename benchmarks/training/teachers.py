@@ -1,11 +1,10 @@
 """How good and how quick each teacher's labels are, against a deeper search by the engine.
 
-python -m benchmarks.training.teachers FILE.nnue [--engine stockfish] [--positions 400]
+python -m benchmarks.training.teachers FILE.nnue... [--engine stockfish] [--positions 400]
 """
 
 import argparse
-import tempfile
-import time
+import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,12 +14,12 @@ import numpy as np
 
 from batchmate.arena.client.driver import EngineSpec
 from batchmate.board.game import Game
-from batchmate.training.generate.shards import LabelSettings, write_shard
+from batchmate.training.generate.shards import LabelSettings, label_shard
 from batchmate.training.generate.teacher import Label, TeacherLimit
 from benchmarks.engine.tune import DECIDED, LAST_PLY, Side, openings
 
 REFERENCE_NODES = 80_000
-TIMED_POSITIONS = 10_000
+TIMED_SECONDS = 3
 
 
 def open_positions() -> Iterator[Game]:
@@ -41,16 +40,20 @@ def labels(settings: LabelSettings, games: list[Game]) -> list[Label]:
         return [teacher.label(game, []) for game in games]
 
 
-def labels_a_second(settings: LabelSettings) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        began = time.perf_counter()
-        write_shard(settings, 0, TIMED_POSITIONS, Path(folder, "shard.binpack"), {})
-        return TIMED_POSITIONS / (time.perf_counter() - began)
+def labels_a_cpu_second(settings: LabelSettings) -> float:
+    """The engine's time counts too, once it has ended. Windows does not report that."""
+    size = 1000
+    while True:
+        began = sum(os.times()[:4])
+        label_shard(settings, 0, size)
+        if (seconds := sum(os.times()[:4]) - began) > TIMED_SECONDS / 2:
+            return size / seconds
+        size = int(size * TIMED_SECONDS / max(seconds, 0.03))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("nnue", type=Path)
+    parser.add_argument("nnue", type=Path, nargs="+")
     parser.add_argument("--engine", type=EngineSpec.parse, default="stockfish")
     parser.add_argument("--positions", type=int, default=400)
     given = parser.parse_args()
@@ -62,16 +65,19 @@ def main() -> None:
     teachers = {
         f"engine, depth {n}": LabelSettings(given.engine, TeacherLimit(n)) for n in (5, 1, 7)
     }
-    teachers |= {f".nnue, depth {n}": LabelSettings(given.nnue, TeacherLimit(n)) for n in (1, 2)}
+    for path in given.nnue:
+        for depth in (1, 2) if path == given.nnue[0] else (1,):
+            limit = TeacherLimit(depth, endgame_depth=0)
+            teachers[f"{path.name}, depth {depth}"] = LabelSettings(path, limit, temperature=20)
     baseline = 0.0
     for name, settings in teachers.items():
         own_moves, own_scores = zip(*labels(settings, games), strict=True)
-        errors, rate = np.subtract(own_scores, scores), labels_a_second(settings)
+        errors, rate = np.subtract(own_scores, scores), labels_a_cpu_second(settings)
         baseline = baseline or rate
         print(
             f"{name}: median error {np.median(abs(errors)):.0f} cp, bias {np.median(errors):+.0f}, "
             f"same move {np.mean(np.equal(own_moves, moves)):.0%}, "
-            f"{rate:.0f} labels a second ({rate / baseline:.1f}x)",
+            f"{rate:.0f} labels a CPU second ({rate / baseline:.1f}x)",
             flush=True,
         )
 

@@ -91,14 +91,14 @@ def generate(
         before = folder.positions
         progress(before, positions)
         with open_pool(cluster, workers, shared=[output / RECORD_NAME], pin=True) as pool:
-            work = partial(label_shard, settings, origin)
+            work = partial(fill_shard, settings, origin)
             for shard, _ in pool.as_finished(work, folder.missing(positions)):
                 folder.add(shard)
                 progress(folder.positions, positions)
         return Totals(folder.positions, folder.positions - before, len(folder.shards))
 
 
-def label_shard(settings: LabelSettings, origin: Mapping[str, object], shard: Shard) -> None:
+def fill_shard(settings: LabelSettings, origin: Mapping[str, object], shard: Shard) -> None:
     write_shard(settings, *shard, origin)
 
 

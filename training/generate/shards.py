@@ -10,7 +10,7 @@ from batchmate.arena.client.child import EngineError
 from batchmate.arena.client.driver import EngineSpec
 from batchmate.board.game import Game
 from batchmate.common.errors import JobError, OptionError
-from batchmate.data.binpack.chunks import Notes
+from batchmate.data.binpack.chunks import Chunk, Notes
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.pgn_scores import CENTIPAWNS
@@ -68,16 +68,20 @@ class LabelSettings:
 def write_shard(
     settings: LabelSettings, number: int, size: int, path: Path, origin: Mapping[str, object]
 ) -> None:
+    write_chunks(path, label_shard(settings, number, size, origin))
+
+
+def label_shard(
+    settings: LabelSettings, number: int, size: int, origin: Mapping[str, object] | None = None
+) -> list[Chunk]:
     """Label `size` positions. A smaller shard of the same number is the start of a larger one."""
     encoder = Encoder()
     if isinstance(settings.engine, Path):
-        label_with_network(
-            settings, NnueTeacher(settings.engine, settings.limit), number, size, encoder
-        )
+        teacher = NnueTeacher(settings.engine, settings.limit)
+        label_with_network(settings, teacher, number, size, encoder)
     else:
         label_with_engine(settings, number, size, encoder)
-    notes = Notes(CENTIPAWNS, {**origin, "shard": number})
-    write_chunks(path, encoder.finish_chunks(notes))
+    return encoder.finish_chunks(Notes(CENTIPAWNS, {**(origin or {}), "shard": number}))
 
 
 def label_with_network(
