@@ -13,6 +13,7 @@ from typer import Option
 from typer.core import TyperCommand
 
 from batchmate.cli.flags.filters import TrainingFilterFlags
+from batchmate.cli.flags.generate import StreamFlags
 from batchmate.cli.flags.groups import with_flag_groups
 from batchmate.cli.flags.train import ModelFlags, NetworkFlags, RayFlags, TreeFlags, ValidationFlags
 from batchmate.cli.shared import Force, Json, notify, show
@@ -55,10 +56,6 @@ class TrainCommand(TyperCommand):
 @with_flag_groups
 def train(
     context: typer.Context,
-    data: Annotated[
-        list[str],
-        typer.Argument(help="Files, folders or globs; each may add ,weight=W and ,unit=U."),
-    ],
     output: Annotated[Path, Option(help="The run's folder; it gets model.onnx.")],
     model: ModelFlags,
     validation: ValidationFlags,
@@ -66,6 +63,11 @@ def train(
     network: NetworkFlags,
     trees: TreeFlags,
     ray: RayFlags,
+    stream: StreamFlags,
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files, folders or globs; each may add ,weight=W and ,unit=U."),
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -75,6 +77,12 @@ def train(
     axes = read_grid(context, ray.grid or (), vars(settings).keys() & context.params.keys())
     if ray.workers and ray.cluster is None and not axes:
         raise OptionError("--workers goes with --cluster or --grid; on one machine, give --threads")
+    if bool(data) == bool(stream.generate):
+        raise OptionError("name the data to train on, or give --generate; one of the two")
+    if stream.generate and (axes or ray.cluster or isinstance(settings, TreeSettings)):
+        raise OptionError("--generate trains one network on this machine; label a folder instead")
+    if "reuse" in given and not stream.generate:
+        raise OptionError("--reuse goes with --generate")
     options = run_options(model, network, ray, force)
     run = trainer_for(settings)
     from batchmate.data import DataSet
@@ -83,9 +91,10 @@ def train(
     from batchmate.training.trainer.job import with_defaults
 
     inputs = TrainingInputs(
-        [DataSet.parse(text) for text in data],
+        [DataSet.parse(text) for text in data or ()],
         [DataSet.parse(text) for text in validation.validation_data or ()],
         start_of(model.init, output, force),
+        stream.open(output),
     )
     if not model.unit:
         sets = {"data": inputs.training, "validation_data": inputs.validation}

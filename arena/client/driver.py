@@ -155,14 +155,18 @@ def batchmate_build(spec: EngineSpec) -> str | None:
 def split_command(command: str) -> tuple[str, ...]:
     if program := find_program(command):
         return (program,)
-    try:
-        # Backslashes are Windows's path separators, not escapes.
-        words = shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
-    except ValueError as error:
-        raise OptionError(f"cannot read the engine command {command!r}: {error}") from None
+    words = split_words(command)
     if words and (program := find_program(words[0])):
         return (program, *words[1:])
     raise EngineError(f"cannot start {command!r}: no such program, or it is not executable")
+
+
+def split_words(command: str) -> list[str]:
+    try:
+        # Backslashes are Windows's path separators, not escapes.
+        return shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
+    except ValueError as error:
+        raise OptionError(f"cannot read the command {command!r}: {error}") from None
 
 
 def find_program(name: str) -> str | None:

@@ -4,10 +4,10 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from batchmate.arena.client.driver import EngineSpec
 from batchmate.arena.openings import read_openings
@@ -60,38 +60,65 @@ class ShardFolder:
                 yield Shard(number, size, self.folder / f"shard-{number:06}{part}.binpack")
 
 
+@dataclass(frozen=True)
+class LabelJob:
+    """Settings whose teacher has been tried, and where they are to run."""
+
+    settings: LabelSettings
+    books: Sequence[Path]
+    shard_size: int
+    workers: int | None
+    cluster: str | None
+    recorded: Mapping[str, object]  # the settings as the user gave them
+
+    @classmethod
+    def prepare(
+        cls,
+        settings: LabelSettings,
+        *,
+        shard_size: int,
+        books: Sequence[Path] = (),
+        workers: int | None = None,
+        cluster: str | None = None,
+    ) -> Self:
+        settings = replace(settings, book=read_books(books))
+        with settings.start_teacher() as teacher:
+            recorded = settings.describe(teacher.name)
+        engine = anchored(settings.engine) if cluster else settings.engine
+        settings = replace(settings, engine=engine, teacher_name=teacher.name)
+        return cls(settings, books, shard_size, workers, cluster, recorded)
+
+    def describe(self) -> dict[str, object]:
+        return {**self.recorded, "shard_size": self.shard_size}
+
+    def files(self) -> list[Path]:
+        engine = self.settings.engine
+        return [*self.books, *([engine] if isinstance(engine, Path) else engine.files())]
+
+
 def generate(
-    settings: LabelSettings,
+    job: LabelJob,
     output: Path,
     positions: int,
     *,
-    shard_size: int,
-    workers: int | None = None,
-    cluster: str | None = None,
-    books: Sequence[Path] = (),
     force: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Totals:
     """Bring `output` up to `positions`. That number and the workers may change between runs."""
-    settings = replace(settings, book=read_books(books))
-    with settings.start_teacher() as teacher:
-        described = settings.describe(teacher.name)
-    engine = anchored(settings.engine) if cluster else settings.engine
-    settings = replace(settings, engine=engine, teacher_name=teacher.name)
     with folder_job(
         "generate",
         output,
-        settings=described | {"shard_size": shard_size},
-        inputs=[*books, *([engine] if isinstance(engine, Path) else engine.files())],
+        settings=job.describe(),
+        inputs=job.files(),
         products=["shard-*.binpack", "shard-*.binpack.side"],
         force=force,
     ):
-        origin = {"command": "generate", **described, "books": [book.name for book in books]}
-        folder = ShardFolder(output.absolute(), shard_size)
+        origin = {"command": "generate", **job.recorded, "books": [book.name for book in job.books]}
+        folder = ShardFolder(output.absolute(), job.shard_size)
         before = folder.positions
         progress(before, positions)
-        with open_pool(cluster, workers, shared=[output / RECORD_NAME], pin=True) as pool:
-            work = partial(fill_shard, settings, origin)
+        with open_pool(job.cluster, job.workers, shared=[output / RECORD_NAME], pin=True) as pool:
+            work = partial(fill_shard, job.settings, origin)
             for shard, _ in pool.as_finished(work, folder.missing(positions)):
                 folder.add(shard)
                 progress(folder.positions, positions)

@@ -12,6 +12,7 @@ from batchmate.common.outputs import refuse_input
 from batchmate.data import DataSet, Filters, Reader
 from batchmate.data.files.damage import Losses
 from batchmate.data.loader.reader import Records
+from batchmate.training.generate.stream import LabelStream
 from batchmate.training.trainer.settings import SHUFFLE_BUFFER, CommonSettings
 
 
@@ -20,14 +21,16 @@ class TrainingInputs:
     training: Sequence[DataSet]
     validation: Sequence[DataSet] = ()
     init: Path | None = None
+    stream: LabelStream | None = None  # in place of `training`
 
     def files(self) -> list[Path]:
         data = [file for each in (*self.training, *self.validation) for file in each.files]
+        data += self.stream.files() if self.stream else ()
         return [*data, self.init] if self.init else data
 
     def describe(self) -> dict[str, object]:
         """What the files' fingerprints leave unsaid."""
-        return {
+        return (self.stream.describe() if self.stream else {}) | {
             role: [each.describe() for each in sets]
             for role, sets in (("data", self.training), ("validation_data", self.validation))
         }
@@ -35,18 +38,23 @@ class TrainingInputs:
     def check(self, output: Path, holdout: float) -> None:
         if self.validation and holdout:
             raise OptionError("give --validation-data or --holdout, not both")
+        if self.stream and holdout:
+            raise OptionError("--generate labels its own validation data; leave out --holdout")
         refuse_input(output, [Path(each.name) for each in (*self.training, *self.validation)])
 
     def can_judge(self, settings: CommonSettings) -> bool:
         """Whether validation has data of its own. If not, it must not choose among models."""
-        return bool(self.validation or settings.holdout)
+        return bool(self.validation or settings.holdout or self.stream)
 
     def validation_records(self, settings: CommonSettings, losses: Losses | None = None) -> Records:
         """One fixed sample, so that validations compare within a run and between kinds of model."""
         sets, size = self.validation or self.training, settings.validation_size
+        settings = replace(settings, skip_random=0)
+        if self.stream and not sets:
+            return self.stream.validation_records(size, filters_of(settings))
         reader = open_reader(
             sets,
-            replace(settings, skip_random=0),
+            settings,
             losses,
             batch_size=size,
             buffer_size=max(SHUFFLE_BUFFER // 4, size),
@@ -67,20 +75,23 @@ class TrainingInputs:
         return TrainingInputs(training, validation, self.init and self.init.absolute())
 
 
-def open_reader(
-    sets: Sequence[DataSet], settings: CommonSettings, losses: Losses | None = None, **rest: Any
-) -> Reader:
-    """Damage is an error, unless there are `losses` to count it in. `rest` goes to `Reader`."""
-    filters = Filters(
+def filters_of(settings: CommonSettings) -> Filters:
+    return Filters(
         filler=settings.skip_filler,
         captures=settings.skip_captures,
         checks=settings.skip_checks,
         early_plies=settings.skip_early_plies,
         random=settings.skip_random,
     )
+
+
+def open_reader(
+    sets: Sequence[DataSet], settings: CommonSettings, losses: Losses | None = None, **rest: Any
+) -> Reader:
+    """Damage is an error, unless there are `losses` to count it in. `rest` goes to `Reader`."""
     reader = Reader(
         sets,
-        filters=filters,
+        filters=filters_of(settings),
         holdout=settings.holdout,
         holdout_version=settings.holdout_version,
         skip_bad_chunks=bool(losses),

@@ -44,7 +44,7 @@ def with_defaults(
     chosen: dict[str, Any] = {}
     if begun and begun.get("holdout_version", 1) == 1:  # It held nothing out unless it was told to.
         chosen["holdout_version"] = 1
-    elif "holdout" not in given and not inputs.validation:
+    elif "holdout" not in given and not (inputs.validation or inputs.stream):
         chosen["holdout"] = choose_holdout(inputs.training, settings, options.skip_bad_chunks)
     if "learning_rate" not in given and inputs.init and isinstance(settings, NetworkSettings):
         chosen["learning_rate"] = begun.get("learning_rate") or FINE_TUNING_RATE

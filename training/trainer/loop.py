@@ -15,10 +15,12 @@ from torch.utils.tensorboard import SummaryWriter
 from batchmate.cluster.pools import connected
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.outputs import refuse_input
+from batchmate.data import Reader
 from batchmate.data.files.damage import Losses
 from batchmate.nn.network import load_network
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, SCORE_SCALE_KEY
 from batchmate.training.baseline_match import BaselineMatch, play_baseline_match
+from batchmate.training.generate.stream import StreamReader
 from batchmate.training.networks.architecture import Tensors
 from batchmate.training.networks.export import (
     ARCHITECTURE_KEY,
@@ -33,7 +35,7 @@ from batchmate.training.selfplay.settings import Hardware
 from batchmate.training.trainer import history
 from batchmate.training.trainer.checkpoint import load_checkpoint, save_checkpoint
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
-from batchmate.training.trainer.inputs import TrainingInputs, open_reader
+from batchmate.training.trainer.inputs import TrainingInputs, filters_of, open_reader
 from batchmate.training.trainer.job import CHECKPOINT, training_job
 from batchmate.training.trainer.learner import Learner, choose_device
 from batchmate.training.trainer.sample_encoder import SampleEncoder
@@ -173,7 +175,27 @@ class TrainingRun:
         self._exported = new_network(metadata[ARCHITECTURE_KEY])  # stays on the CPU
         self._encode = SampleEncoder(network, settings)
         self._losses = Losses() if options.skip_bad_chunks else None
-        self._reader = open_reader(
+        self._reader = self._open_reader(inputs)
+        if group.leads:
+            self._validation = inputs.validation_records(settings, self._losses)
+        self._rows: list[history.Row] = []
+        self._best: history.Row = {}
+        self._best_weights: Tensors = {}
+        self._keeps_last = not inputs.can_judge(settings)
+        self._start_competes = bool(inputs.init) and not self._keeps_last
+
+    def _open_reader(self, inputs: TrainingInputs) -> Reader[Tensors] | StreamReader[Tensors]:
+        settings, options, group = self._settings, self._options, self._group
+        if inputs.stream:
+            return StreamReader(
+                inputs.stream,
+                filters_of(settings),
+                batch_size=settings.batch_size,
+                buffer_size=settings.shuffle_buffer,
+                seed=settings.seed,
+                transform=self._encode,
+            )
+        return open_reader(
             inputs.training,
             settings,
             self._losses,
@@ -187,13 +209,6 @@ class TrainingRun:
             transform=self._encode,
             visits=True,
         )
-        if group.leads:
-            self._validation = inputs.validation_records(settings, self._losses)
-        self._rows: list[history.Row] = []
-        self._best: history.Row = {}
-        self._best_weights: Tensors = {}
-        self._keeps_last = not inputs.can_judge(settings)
-        self._start_competes = bool(inputs.init) and not self._keeps_last
 
     def complete(self, progress: Progress) -> dict[str, object]:
         """Returns the figures, to the group's leader."""
