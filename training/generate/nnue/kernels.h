@@ -230,10 +230,12 @@ BM_AVX512 static int32_t nnue_head_avx512(const NnueHead *head, const uint8_t *i
 
 BM_INLINE uint8x8_t nnue_product_neon(int16x8_t low, int16x8_t high) {
     const uint8x8_t one = vdup_n_u8(NNUE_ONE);
-    return vshrn_n_u16(vmull_u8(vmin_u8(vqmovun_s16(low), one), vmin_u8(vqmovun_s16(high), one)), 7);
+    uint16x8_t product = vmull_u8(vmin_u8(vqmovun_s16(low), one), vmin_u8(vqmovun_s16(high), one));
+    return vshrn_n_u16(product, 7);
 }
 
-BM_INLINE void nnue_products_neon(uint8_t *out, int16x8_t a, int16x8_t b, int16x8_t c, int16x8_t d) {
+BM_INLINE void nnue_products_neon(uint8_t *out, int16x8_t a, int16x8_t b, int16x8_t c,
+                                  int16x8_t d) {
     vst1q_u8(out, vcombine_u8(nnue_product_neon(a, c), nnue_product_neon(b, d)));
 }
 

@@ -2,7 +2,14 @@ from libc.string cimport memcpy
 
 from batchmate.board.bitboards cimport BLACK, count_squares, pop_square
 from batchmate.board.game cimport Game
-from batchmate.board.position cimport KING, color_on, king_square, move_origin, move_target, occupied
+from batchmate.board.position cimport (
+    KING,
+    color_on,
+    king_square,
+    move_origin,
+    move_target,
+    occupied,
+)
 from batchmate.board.prefetch cimport prefetch
 
 import numpy as np
