@@ -11,6 +11,7 @@ import typer
 from batchmate import __version__
 from batchmate.cli import shared
 from batchmate.common.errors import OptionError
+from batchmate.common.terminal import echo, printable
 
 DEFAULT_MOVETIME = 500
 
@@ -71,13 +72,13 @@ def analyse(
 
 
 def printer() -> Callable[[bytes], object]:
-    """A progress bar takes `print` over: right for a terminal, but a pipe must get the bytes."""
+    """A progress bar takes `print` over: right for a terminal, but a pipe must get UTF-8."""
     if sys.stdout.isatty():
-        return lambda text: print(text.decode(errors="replace"), end="")
+        return lambda text: echo(text.decode(), end="")
     pipe = sys.stdout.buffer
 
     def write(text: bytes) -> None:
-        pipe.write(text)
+        pipe.write(printable(text.decode()).encode())
         pipe.flush()
 
     return write

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from batchmate.cli import shared
+from batchmate.common.terminal import echo
 
 app = typer.Typer()
 
@@ -35,4 +36,4 @@ def bench(
     if as_json:
         shared.show(dataclasses.asdict(result), as_json=True)
     else:
-        print(f"signature {result.signature}\n{result.nodes} nodes {result.nps} nps")
+        echo(f"signature {result.signature}\n{result.nodes} nodes {result.nps} nps")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from batchmate.cli.shared import BatchSize, Json, Precision, notify, show
+from batchmate.common.terminal import echo
 
 if TYPE_CHECKING:
     from batchmate.nn.doctor import Diagnosis, Finding
@@ -35,23 +36,23 @@ def doctor(
 
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
     for name, version in diagnosis.versions.items():
-        print(f"{name}: {version}")
-    print("NVIDIA cards:", "; ".join(diagnosis.cards) or "none found")
-    print("WebGPU adapters:", "; ".join(diagnosis.adapters) or "none found")
-    print("NVIDIA libraries loaded:", *diagnosis.libraries or ["none"], sep="\n  ")
-    print("model:", diagnosis.model)
+        echo(f"{name}: {version}")
+    echo("NVIDIA cards:", "; ".join(diagnosis.cards) or "none found")
+    echo("WebGPU adapters:", "; ".join(diagnosis.adapters) or "none found")
+    echo("NVIDIA libraries loaded:", *diagnosis.libraries or ["none"], sep="\n  ")
+    echo("model:", diagnosis.model)
     for provider, finding in diagnosis.providers.items():
         print_finding(provider, finding)
 
 
 def print_finding(provider: str, finding: "Finding") -> None:
     if finding.works:
-        print(f"{provider}: works, in {finding.precision}")
+        echo(f"{provider}: works, in {finding.precision}")
     else:
-        print(f"{provider}: does not work: {finding.error}")
+        echo(f"{provider}: does not work: {finding.error}")
     for detail in finding.details:
-        print(f"  {detail}")
+        echo(f"  {detail}")
     for size, rate in finding.positions_per_second.items():
-        print(f"  batch size {size}: {rate} positions a second")
+        echo(f"  batch size {size}: {rate} positions a second")
     if finding.install:
-        print(f"  to install: {finding.install}")
+        echo(f"  to install: {finding.install}")

@@ -9,6 +9,7 @@ import typer
 
 from batchmate.cli.shared import BatchSize, Chess960, Force, Json, Model, Precision, notify, show
 from batchmate.common.errors import ModelError, OptionError
+from batchmate.common.terminal import echo
 
 MAX_CALIBRATION_POSITIONS = 10_000
 
@@ -43,10 +44,10 @@ def info(file: AnyFile = None, model: Model = None, as_json: Json = False) -> No
         extras = {"auxiliary_outputs": network.auxiliary, "metadata": dict(network.metadata)}
         show(facts | tensors | extras, as_json=True)
     else:
-        print(*network.describe(), sep="\n")
+        echo(*network.describe(), sep="\n")
         show({name: facts[name] for name in ("weights", "precision", "sha256")}, as_json=False)
         for key, value in network.metadata.items():
-            print(f"{key}: {value}")
+            echo(f"{key}: {value}")
 
 
 @group.command(epilog="Example: batchmate model convert maia-1900.pb.gz maia-1900.onnx")

@@ -24,6 +24,7 @@ from batchmate.cli.shared import (
     show,
 )
 from batchmate.common.errors import OptionError
+from batchmate.common.terminal import echo
 
 app = typer.Typer()
 
@@ -141,18 +142,18 @@ def print_tables(figures: Mapping[str, Any]) -> None:
     sets = figures["sets"]
     for group in [*sets, {**figures, "name": "all sets"}] if len(sets) > 1 else sets:
         assumed = group.get("assumed_unit")
-        print(
+        echo(
             f"\n{group['name']}"
             + (f" (no unit recorded: read as {assumed:g} to a pawn)" if assumed else "")
         )
-        print(f"{'':12}{'positions':>11}", *(name.replace("_", " ") for name in COLUMNS), sep="  ")
+        echo(f"{'':12}{'positions':>11}", *(name.replace("_", " ") for name in COLUMNS), sep="  ")
         for phase, row in {**group["phases"], "all": group}.items():
             cells = [
                 ("-" if row[name] is None else f"{row[name]:.4f}").rjust(len(name))
                 for name in COLUMNS
             ]
-            print(f"  {phase:10}{row['positions']:11}", *cells, sep="  ")
+            echo(f"  {phase:10}{row['positions']:11}", *cells, sep="  ")
     if figures["worst"]:
-        print("\nLargest disagreements, in the data's unit\n  label  network  move   position")
+        echo("\nLargest disagreements, in the data's unit\n  label  network  move   position")
     for entry in figures["worst"]:
-        print(f"{entry['label']:7}{entry['network']:9}  {entry['move']:5}  {entry['fen']}")
+        echo(f"{entry['label']:7}{entry['network']:9}  {entry['move']:5}  {entry['fen']}")

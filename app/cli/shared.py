@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from batchmate.common.terminal import echo
 from batchmate.engine.options import Options
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
@@ -46,15 +47,15 @@ def engine_options(
 def show(figures: Mapping[str, object], *, as_json: bool) -> None:
     """Print a command's result: one JSON object, or a line for each figure."""
     if as_json:
-        print(json.dumps(figures, allow_nan=False))
+        echo(json.dumps(figures, allow_nan=False))
         return
     for name, value in figures.items():
         text = f"{value:.6g}" if isinstance(value, float) else value
-        print(f"{name.replace('_', ' ')}: {text}")
+        echo(f"{name.replace('_', ' ')}: {text}")
 
 
 def notify(notice: str) -> None:
-    print("batchmate:", notice, file=sys.stderr)
+    echo("batchmate:", notice, file=sys.stderr)
 
 
 @contextmanager
