@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from batchmate.arena.match.standing import Pair, Standing
+from batchmate.arena.match.standing import PairResult, Standing
 from batchmate.arena.openings import OpeningSettings
 from batchmate.common.pool import InProcess
 from batchmate.search.parameters import choose_parameters
@@ -59,7 +59,7 @@ def play_baseline_match(
 
 def play_pairs(
     match: BaselineMatch, progress: Progress = lambda done, total: None
-) -> list[Pair] | None:
+) -> list[PairResult] | None:
     """One worker's part. Returns None if the time ran out."""
     runner = GameRunner(match.models, match.hardware)
     opening_of = OpeningSettings(chess960=match.chess960, seed=match.seed).load()
@@ -88,4 +88,6 @@ def play_pairs(
                 progress(len(points), len(numbers))
             if time.time() >= match.deadline:
                 return None
-    return [Pair(pair, [points[2 * pair], points[2 * pair + 1]], [], "") for pair in match.pairs]
+    return [
+        PairResult(pair, [points[2 * pair], points[2 * pair + 1]], [], "") for pair in match.pairs
+    ]

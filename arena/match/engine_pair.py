@@ -9,7 +9,7 @@ from batchmate.arena.client.driver import EngineDriver, EngineSpec
 from batchmate.arena.client.limits import MoveLimit
 from batchmate.arena.match.game_record import write_game
 from batchmate.arena.match.referee import MatchRules, Outcome, Referee, RunningPlayer
-from batchmate.arena.match.standing import Pair
+from batchmate.arena.match.standing import PairResult
 from batchmate.arena.openings import Opening
 from batchmate.common.errors import JobError
 
@@ -32,7 +32,7 @@ class EnginePair:
         self._failures = [0, 0]
         self._abandoned = threading.Event()
 
-    def play_pair(self, number: int, opening: Opening) -> Pair:
+    def play_pair(self, number: int, opening: Opening) -> PairResult:
         half_points, faults, pgn = [], [], ""
         for order in ((0, 1), (1, 0)):
             players = [
@@ -48,7 +48,7 @@ class EnginePair:
             if self.with_pgn:
                 round_name = f"{number + 1}.{len(half_points)}"
                 pgn += write_game(referee, outcome, [names[engine] for engine in order], round_name)
-        return Pair(number, half_points, faults, pgn)
+        return PairResult(number, half_points, faults, pgn)
 
     def abandon(self) -> None:
         """End the game in progress at once. Its pair's result means nothing."""

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 
-from batchmate.arena.match.standing import Pair
+from batchmate.arena.match.standing import PairResult
 from batchmate.common.errors import JobError
 from batchmate.common.job import Job
 
@@ -16,16 +16,16 @@ class Journal:
             file.seek(0)
             file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
-    def __iter__(self) -> Iterator[Pair]:
+    def __iter__(self) -> Iterator[PairResult]:
         with self.path.open("rb") as file:
             for line in file:
                 try:
                     if line.endswith(b"\n"):
-                        yield Pair(**json.loads(line))
+                        yield PairResult(**json.loads(line))
                 except (ValueError, TypeError):
                     raise JobError(f"{self.path} is damaged; delete it to start again") from None
 
-    def append(self, pair: Pair) -> None:
+    def append(self, pair: PairResult) -> None:
         with self.path.open("ab") as file:
             file.write(json.dumps(pair._asdict()).encode() + b"\n")
             file.flush()

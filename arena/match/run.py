@@ -13,7 +13,7 @@ from batchmate.arena.client.driver import batchmate_build
 from batchmate.arena.match.engine_pair import EnginePair, PlayerSpec
 from batchmate.arena.match.journal import Journal
 from batchmate.arena.match.referee import MatchRules
-from batchmate.arena.match.standing import Pair, Standing
+from batchmate.arena.match.standing import PairResult, Standing
 from batchmate.arena.match.statistics import Sprt
 from batchmate.arena.openings import Opening, OpeningSettings
 from batchmate.common.errors import OptionError
@@ -106,9 +106,9 @@ def play_the_rest(
 
 def play_pairs(
     match: Match, openings: Iterator[tuple[int, Opening]], *, with_pgn: bool
-) -> Generator[Pair, None, None]:
+) -> Generator[PairResult, None, None]:
     """Yield pairs as they finish. Closing the generator abandons those in progress."""
-    results: queue.SimpleQueue[Pair | BaseException | None] = queue.SimpleQueue()
+    results: queue.SimpleQueue[PairResult | BaseException | None] = queue.SimpleQueue()
     lock = threading.Lock()
 
     def next_opening() -> tuple[int, Opening] | None:
@@ -124,7 +124,7 @@ def play_pairs(
         except BaseException as error:
             results.put(error)
 
-    def next_result() -> Pair | BaseException | None:
+    def next_result() -> PairResult | BaseException | None:
         while True:  # On Windows, Ctrl-C cannot end a wait that has no time-out.
             with contextlib.suppress(queue.Empty):
                 return results.get(timeout=1)

@@ -9,7 +9,7 @@ from batchmate.arena.match.statistics import Estimate, Sprt, estimate
 FAULT_KEYS = {"time loss": "time_losses", "illegal move": "illegal_moves", "crash": "crashes"}
 
 
-class Pair(NamedTuple):
+class PairResult(NamedTuple):
     """Two games from one opening. The first engine, number 0, is White in the first."""
 
     number: int
@@ -27,7 +27,7 @@ class Standing:
     losses: int = 0
     faults: Counter[tuple[int, str]] = field(default_factory=Counter)
 
-    def add(self, pair: Pair) -> None:
+    def add(self, pair: PairResult) -> None:
         self.pentanomial[sum(pair.half_points)] += 1
         self.wins += pair.half_points.count(2)
         self.draws += pair.half_points.count(1)

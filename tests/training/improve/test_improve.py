@@ -8,7 +8,7 @@ import zipfile
 import chess
 import pytest
 
-from batchmate.arena.match.standing import Pair, Standing
+from batchmate.arena.match.standing import PairResult, Standing
 from batchmate.board.game import Game
 from batchmate.data import DataSet
 from batchmate.data.binpack.chunks import Chunk, Notes
@@ -94,7 +94,7 @@ def test_only_winners_are_promoted_and_the_window_moves(improve, tmp_path, monke
         matches.append([model.path for model in asked.models])
         seeds.add(asked.seed)
         standing = Standing()
-        standing.add(Pair(0, results.pop(0), [], ""))
+        standing.add(PairResult(0, results.pop(0), [], ""))
         return standing
 
     def spy(sources, *rest):
