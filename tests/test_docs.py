@@ -17,7 +17,7 @@ from batchmate.engine.options import OPTIONS
 from batchmate.search.parameters import PARAMETERS
 from tests.conftest import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "model" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("model/*.md"), *ROOT.glob("docs/**/*.md")])
 # Added to the README's commands. Of two values for a flag, the later one counts.
 MINIATURE = {
     "analyse": "--nodes 10",
@@ -95,7 +95,17 @@ def test_the_readmes_targets_and_extras_exist():
         assert set(names.split(",")) <= set(extras)
 
 
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", read(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
