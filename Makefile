@@ -1,3 +1,6 @@
+# Without cached bytecode, every process that the tests start would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -15,9 +18,11 @@ run: build
 
 build: $(VENV)/.built
 
+# A file's tests stay in one process, as they share its fixtures. In the folders' order, the
+# cluster's long file starts early.
 test: $(VENV)/.installed-dev
 	@$(MAKE) --no-print-directory build
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Needs an NVIDIA card, and the extra `tensorrt` in the environment.
 test-gpu: build $(VENV)/.installed-dev
@@ -62,13 +67,14 @@ clean:
 $(BIN)/python:
 	@$(PYTHON) -m venv $(VENV)
 
-# Installing compiles everything, so it counts as a build.
+# pip would compile everything in a temporary folder, each time that it runs.
 define install
 	@echo "Setting up $(VENV); the first time takes a few minutes." >&2
-	@$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.1" "grpcio-tools>=1.62" >&2
-	@$(BIN)/python -m pip install --quiet --no-compile --no-build-isolation --editable "$(1)" >&2
-	@touch $(VENV)/.installed $(VENV)/.built
+	@$(PIP) "setuptools>=77" "Cython>=3.3" "grpcio-tools>=1.62" >&2
+	@BATCHMATE_BUILD=none $(PIP) --no-build-isolation --editable "$(1)" >&2
+	@touch $(VENV)/.installed
 endef
+PIP := $(BIN)/python -m pip install --quiet --no-compile
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(call install,.)

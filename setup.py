@@ -1,7 +1,8 @@
 """Compiles the Cython and `.proto` files, and installs each top-level folder under `batchmate`.
 
 BATCHMATE_BUILD picks the compiler settings: `portable` (the default), `native` (for this CPU
-alone), `checked` (bounds checks and AddressSanitizer) or `quick` (not optimised).
+alone), `checked` (bounds checks and AddressSanitizer) or `quick` (not optimised). With `none`, the
+Cython is left for a later `build_ext --inplace`, which compiles only what has changed.
 """
 
 import os
@@ -34,10 +35,13 @@ PACKAGES = {
     for marker in sorted(root.rglob("__init__.py"))
 }
 FLAVOUR = os.environ.get("BATCHMATE_BUILD", "portable")
-if FLAVOUR not in ("portable", "native", "checked", "quick"):
-    sys.exit(f"BATCHMATE_BUILD must be portable, native, checked or quick, not {FLAVOUR!r}")
+if FLAVOUR not in ("portable", "native", "checked", "quick", "none"):
+    sys.exit(f"BATCHMATE_BUILD must be portable, native, checked, quick or none, not {FLAVOUR!r}")
+CORES = min(os.cpu_count() or 1, 16)
 CHECKED = FLAVOUR == "checked"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
+# One copy of Cython's memoryview code, which would take most of the time to compile each module.
+SHARED_CODE = "batchmate.common._cython"
 
 
 def compiler_flags() -> list[str]:
@@ -74,34 +78,19 @@ def compile_proto(source: Path) -> None:
         sys.exit(f"{source} does not compile")
 
 
-for proto in Path("nn").rglob("*.proto"):
-    compile_proto(proto)
-
-extensions = [
-    Extension(
-        f"{name}.{source.stem}",
-        [source.as_posix()],
-        include_dirs=["."],
-        extra_compile_args=compiler_flags(),
-        extra_link_args=SANITIZERS,
-    )
-    for name, folder in PACKAGES.items()
-    for source in sorted(folder.glob("*.pyx"))
-]
-
-setup(
-    packages=list(PACKAGES),
-    package_dir={name: root.as_posix() for name, root in ROOTS.items()},
-    package_data={
-        "": ["*.pyi", "*.binpb", "py.typed"],
-        "batchmate.arena.analysis.page": ["report.*", "script/*.js"],
-        "batchmate.model": ["*.onnx", "*.md"],
-    },
-    include_package_data=False,
-    ext_modules=cythonize(
-        extensions,
+def extensions() -> list[Extension]:
+    sources = {SHARED_CODE: "common/_cython.c"} | {
+        f"{name}.{source.stem}": source.as_posix()
+        for name, folder in PACKAGES.items()
+        for source in sorted(folder.glob("*.pyx"))
+    }
+    flags = {"extra_compile_args": compiler_flags(), "extra_link_args": SANITIZERS}
+    return cythonize(
+        [Extension(name, [path], include_dirs=["."], **flags) for name, path in sources.items()],
+        nthreads=CORES,
         build_dir=f"build/{FLAVOUR}",
         include_path=[str(stage_headers())],
+        shared_utility_qualified_name=SHARED_CODE,
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
@@ -110,6 +99,21 @@ setup(
             "cdivision": True,
             "auto_pickle": False,
         },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+    )
+
+
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    for proto in Path("nn").rglob("*.proto"):
+        compile_proto(proto)
+    setup(
+        packages=list(PACKAGES),
+        package_dir={name: root.as_posix() for name, root in ROOTS.items()},
+        package_data={
+            "": ["*.pyi", "*.binpb", "py.typed"],
+            "batchmate.arena.analysis.page": ["report.*", "script/*.js"],
+            "batchmate.model": ["*.onnx", "*.md"],
+        },
+        include_package_data=False,
+        ext_modules=[] if FLAVOUR == "none" else extensions(),
+        options={"build_ext": {"parallel": CORES}},
+    )
