@@ -36,7 +36,10 @@ class LabelFlags:
     ] = None
     starts: Annotated[
         str | None,
-        typer.Option(help="Shares of games: opening=33,random=8,chess960=18,endgame=35,mating=6."),
+        typer.Option(
+            help="Shares of games: opening=33,random=8,chess960=18,endgame=35,mating=6,"
+            "imbalance=0,book=0."
+        ),
     ] = None
     bad_moves: Annotated[
         float, typer.Option(help="The chance, at each move, of refuting a bad one.")
