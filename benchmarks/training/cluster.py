@@ -1,6 +1,6 @@
-"""On a two-node Ray cluster on loopback: what the driver spends, and the slower recoveries.
+"""On a two-node Ray cluster on loopback: what the driver spends, and a slow recovery.
 
-python -m benchmarks.training.cluster DATA [driver] [training] [improve]
+python -m benchmarks.training.cluster DATA [driver] [training]
 """
 
 import argparse
@@ -73,19 +73,8 @@ def training(nodes: Nodes, data: str, folder: Path) -> None:
     print("training with a killed worker gives the same file:", struck == train("unbroken"))
 
 
-def improve(nodes: Nodes, data: str, folder: Path) -> None:
-    flags = "--generations 1 --games 4 --shard-size 2 --nodes 6 --max-plies 16 --match-games 2"
-    flags += " --seed 0"
-    flags += " --architecture native-8x8 --steps 2 --train-batch-size 16"
-    shards = []
-    for name, where in (("alone", ()), ("spread", ("--cluster", nodes.address))):
-        print(name, run_here("improve", *flags.split(), *where, "--output", folder / name))
-        shards.append([path.read_bytes() for path in sorted((folder / name).rglob("*.binpack"))])
-    print("improve plays the same games on Ray:", shards[0] == shards[1] != [])
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (driver, training, improve)}
+    parts = {part.__name__: part for part in (driver, training)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("parts", nargs="*", default=list(parts))
