@@ -4,10 +4,10 @@ import random
 from collections.abc import Sequence
 
 from batchmate.board.game import Game
-from batchmate.search.results import Line
+from batchmate.search.results import RootMove
 
 
-def sample_line(lines: Sequence[Line], temperature: float, rng: random.Random) -> Line:
+def sample_line(lines: Sequence[RootMove], temperature: float, rng: random.Random) -> RootMove:
     """Draw from `lines`, best first, by visits. Never passes a mate by, or walks into one."""
     if not temperature or lines[0].mate:
         return lines[0]
@@ -17,8 +17,8 @@ def sample_line(lines: Sequence[Line], temperature: float, rng: random.Random) -
     return rng.choices(safe, [(weight / top) ** (1 / temperature) for weight in weights])[0]
 
 
-def emergency_line(game: Game, moves: Sequence[str]) -> Line:
+def emergency_line(game: Game, moves: Sequence[str]) -> RootMove:
     """For when no evaluation has come: mate if possible, else win the most material."""
     if (mate := game.mating_move()) and mate in moves:
-        return Line((mate,), q=1.0, draw=0.0, mate=1)
-    return Line((max(moves, key=game.exchange_value),))
+        return RootMove((mate,), q=1.0, draw=0.0, mate=1)
+    return RootMove((max(moves, key=game.exchange_value),))

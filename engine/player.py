@@ -27,7 +27,7 @@ from batchmate.engine.resources import Resources
 from batchmate.engine.search_run import STOP_GRACE, SearchRun, moment, wait_for
 from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
 from batchmate.nn.wdl_model import material_of
-from batchmate.search.results import Line
+from batchmate.search.results import RootMove
 
 # `go mate N` gives up at this depth plus N.
 MATE_SEARCH_DEPTH = 22
@@ -226,7 +226,9 @@ def mate_rank(plies: int) -> tuple[int, int]:
     return (plies < 0) - (plies > 0), plies
 
 
-def variations(lines: Sequence[Line], root: Root, resources: Resources) -> tuple[Variation, ...]:
+def variations(
+    lines: Sequence[RootMove], root: Root, resources: Resources
+) -> tuple[Variation, ...]:
     """The move to be played, then others in order of score. One with no score is left out."""
     first, *others = lines
     # The search for a quicker mate leaves no true value for the moves that do not mate.

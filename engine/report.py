@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from batchmate.search.results import Line
+from batchmate.search.results import RootMove
 
 if TYPE_CHECKING:
     from batchmate.nn.score_curve import ScoreCurve
@@ -24,7 +24,7 @@ class Variation:
 @dataclass(frozen=True, kw_only=True)
 class Report:
     variations: tuple[Variation, ...] = ()  # best first; one with no moves if the game is over
-    lines: tuple[Line, ...] = ()  # every searched move
+    lines: tuple[RootMove, ...] = ()  # every searched move
     depth: int = 0
     seldepth: int = 0
     nodes: int = 0
@@ -53,7 +53,7 @@ def centipawns(q: float, curve: "ScoreCurve | None") -> int:
 
 
 def variation(
-    line: Line,
+    line: RootMove,
     curve: "ScoreCurve | None",
     model: "WdlModel | None" = None,
     material: tuple[int, int] | None = None,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
-    """A root move, seen by the side to move. An unvisited one has the root's own value."""
+class RootMove:
+    """Seen by the side to move. An unvisited move has the root's own value."""
 
     pv: tuple[str, ...]
     visits: int = 0

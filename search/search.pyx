@@ -55,7 +55,7 @@ from batchmate.search.tree cimport (
 import numpy as np
 
 from batchmate.common.errors import ModelError
-from batchmate.search.results import Line
+from batchmate.search.results import RootMove
 
 cdef enum:
     HISTORY = 160        # positions kept before the root: the 75-move rule, and a network's eight
@@ -65,7 +65,7 @@ cdef enum:
     SPINS = 4000
     MATE_PATIENCE = 4096   # playouts spent on finding a quicker mate, at least
 
-cdef struct RootMove:
+cdef struct MoveCopy:
     Node node
     int length
     Move pv[MAX_DEPTH]
@@ -416,7 +416,7 @@ cdef class Search:
             self.unlock()
         return now.lead, now.doubtful
 
-    cdef int copy_moves(self, RootMove* moves) noexcept nogil:
+    cdef int copy_moves(self, MoveCopy* moves) noexcept nogil:
         cdef const Node* child
         cdef uint8_t order[MAX_MOVES]
         cdef int rank, count = rank_moves(&self.tree, &self.task, order)
@@ -428,7 +428,7 @@ cdef class Search:
 
     def lines(self):
         """Every searched move, best first; none until the root has been evaluated."""
-        cdef RootMove* moves = <RootMove*>zeroed(MAX_MOVES, sizeof(RootMove))
+        cdef MoveCopy* moves = <MoveCopy*>zeroed(MAX_MOVES, sizeof(MoveCopy))
         cdef Node root
         cdef int index, count = 0
         with nogil:
@@ -441,7 +441,7 @@ cdef class Search:
         finally:
             PyMem_Free(moves)
 
-    cdef object describe(self, const RootMove* move, const Node* root):
+    cdef object describe(self, const MoveCopy* move, const Node* root):
         cdef const Node* node = &move.node
         cdef bint known = node.visits or node.drawn
         cdef int index
@@ -451,7 +451,7 @@ cdef class Search:
             q, draw = 1.0 if node.mate > 0 else -1.0, 0.0
         pv = tuple([move_text(move.pv[index], self.chess960) for index in range(move.length)])
         moves_left = node.moves_left if known and self.task.has_moves_left else None
-        return Line(pv, node.visits, node.prior, q, draw, moves_left, node.mate, bool(node.drawn))
+        return RootMove(pv, node.visits, node.prior, q, draw, moves_left, node.mate, bool(node.drawn))
 
     @property
     def in_flight(self):

@@ -19,7 +19,7 @@ from batchmate.board.game import Game
 from batchmate.nn.encoding.slots import clear
 from batchmate.nn.evaluator import Evaluator
 from batchmate.search.parameters import choose_parameters
-from batchmate.search.results import Line
+from batchmate.search.results import RootMove
 from batchmate.search.search import Search
 
 OPENING_PLIES, LEVEL = 12, 0.2
@@ -43,7 +43,7 @@ class Side:
     def new_game(self) -> None:
         self._search.clear()
 
-    def move(self, game: Game) -> Line:
+    def move(self, game: Game) -> RootMove:
         """As on a clock, a kept tree adds to the nodes, and a move that is settled is played."""
         search, batch = self._search, self._session.batch
         search.start(game)

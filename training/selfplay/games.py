@@ -12,7 +12,7 @@ from batchmate.board.game import Game
 from batchmate.engine.choice import sample_line
 from batchmate.nn.network import Network
 from batchmate.search.parameters import choose_parameters
-from batchmate.search.results import Line
+from batchmate.search.results import RootMove
 from batchmate.training.selfplay.batcher import GameCoroutine, SearchQueue
 from batchmate.training.selfplay.settings import GameSettings
 
@@ -24,7 +24,7 @@ RESIGNATION, MOVE_LIMIT = "resignation", "move limit"
 
 class Ply(NamedTuple):
     played: str
-    best: Line
+    best: RootMove
     depth: int
     is_full: bool  # whether it was a full search, and so is fit to train on
     visits: dict[str, int]  # empty if they are no measure of the moves
@@ -114,7 +114,7 @@ def result_by_rule(game: Game) -> int:
     return -mover(game) if game.ending() == "checkmate" else 0
 
 
-def telling_visits(lines: Sequence[Line]) -> dict[str, int]:
+def telling_visits(lines: Sequence[RootMove]) -> dict[str, int]:
     """A proof ends the visits to its move, so those that it had say nothing of its worth."""
     if lines[0].mate:
         return {}

@@ -7,7 +7,7 @@ from batchmate.arena.analysis.annotation import annotate
 from batchmate.arena.analysis.judging import judge_game
 from batchmate.arena.analysis.review import Review
 from batchmate.engine.report import Report, Variation
-from batchmate.search.results import Line
+from batchmate.search.results import RootMove
 from tests.arena.analysis.test_games import games_in
 
 
@@ -27,7 +27,7 @@ class ScriptedAnalyst:
         wins, move = next(choice for choice in choices if moves is None or choice[1] in moves)
         mate = {0: -3, 1000: 3}.get(wins)
         found = Variation((move,), wins - 500, (wins, 0, 1000 - wins), mate)
-        return Report(variations=(found,), lines=(Line((move,), 1),))
+        return Report(variations=(found,), lines=(RootMove((move,), 1),))
 
 
 def reviewed(pgn, opinions):
