@@ -451,7 +451,8 @@ cdef class Search:
             q, draw = 1.0 if node.mate > 0 else -1.0, 0.0
         pv = tuple([move_text(move.pv[index], self.chess960) for index in range(move.length)])
         moves_left = node.moves_left if known and self.task.has_moves_left else None
-        return RootMove(pv, node.visits, node.prior, q, draw, moves_left, node.mate, bool(node.drawn))
+        return RootMove(pv, node.visits, node.prior, q, draw, moves_left, node.mate,
+                        bool(node.drawn))
 
     @property
     def in_flight(self):
