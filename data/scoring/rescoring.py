@@ -129,12 +129,8 @@ def open_rescoring(
             products=[*products, ".*.partial"],
             force=force,
         )
-    origin = {
-        "command": "score",
-        **network,
-        **{key: recorded[key] for key in ("curve", "scale") if key in recorded},
-        "blend": settings.blend,
-    }
+    stated = ("curve" if "curve" in recorded else "scale", "blend")
+    origin = {"command": "score", **network} | {key: recorded[key] for key in stated}
     with opening as job, closing(Rescoring(job, sets, settings, targets, origin)) as rescoring:
         if fingerprint(DEFAULT).partition("-")[2] in network["model_sha256"]:
             job.keep_if_shipped(DEFAULT)
