@@ -91,23 +91,35 @@ BM_INLINE int nnue_list_used(const uint8_t *inputs, int count, uint16_t *places)
 static void nnue_update_plain(int16_t *sums, const int16_t *from, const NnueRows *rows, int half,
                               uint8_t *out) {
     memmove(sums, from, 2 * half * sizeof *sums);
-    for (int n = 0; n < rows->come_count; n++)
-        for (int i = 0; i < 2 * half; i++) sums[i] += rows->come[n][i];
-    for (int n = 0; n < rows->gone_count; n++)
-        for (int i = 0; i < 2 * half; i++) sums[i] -= rows->gone[n][i];
+    for (int n = 0; n < rows->come_count; n++) {
+        const int16_t *row = rows->come[n];
+        for (int i = 0; i < 2 * half; i++) sums[i] += row[i];
+    }
+    for (int n = 0; n < rows->gone_count; n++) {
+        const int16_t *row = rows->gone[n];
+        for (int i = 0; i < 2 * half; i++) sums[i] -= row[i];
+    }
     for (int i = 0; i < half; i++) {
-        int16_t low = (int16_t)nnue_clamp(sums[i], 0, NNUE_ONE);
-        int16_t high = (int16_t)nnue_clamp(sums[half + i], 0, NNUE_ONE);
+        int16_t low = sums[i] < 0 ? 0 : sums[i], high = sums[half + i] < 0 ? 0 : sums[half + i];
+        low = low > NNUE_ONE ? NNUE_ONE : low, high = high > NNUE_ONE ? NNUE_ONE : high;
         out[i] = (uint8_t)((int16_t)(low * high) >> 7);
     }
 }
 
 BM_INLINE void nnue_layer_plain(const uint8_t *inputs, int count, const int8_t *weights,
                                 int32_t *totals) {
-    for (int i = 0; i < count; i++)
-        if (inputs[i])
-            for (int unit = 0; unit < 16; unit++)
-                totals[unit] += inputs[i] * weights[16 * (i & ~3) + 4 * unit + (i & 3)];
+    uint16_t places[NNUE_MAX_WIDTH / 4];
+    const int found = nnue_list_used(inputs, count, places);
+    int32_t sums[64] = {0}; /* One for each weight of a block, which compilers can vectorise. */
+    for (int n = 0; n < found; n++) {
+        const int8_t *block = weights + 16 * places[n];
+        const int32_t four = nnue_four(inputs + places[n]), fours[4] = {four, four, four, four};
+        uint8_t repeated[16];
+        memcpy(repeated, fours, 16);
+        for (int part = 0; part < 64; part += 16)
+            for (int i = 0; i < 16; i++) sums[part + i] += (int16_t)(repeated[i] * block[part + i]);
+    }
+    for (int i = 0; i < 64; i++) totals[i / 4] += sums[i];
 }
 
 static int32_t nnue_head_plain(const NnueHead *head, const uint8_t *inputs, int width) {
@@ -145,21 +157,39 @@ BM_AVX2 BM_INLINE __m256i nnue_dot_avx2(__m256i totals, __m256i four, const int8
     return _mm256_add_epi32(totals, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 }
 
-BM_AVX2 BM_INLINE void nnue_layer_avx2(const uint8_t *inputs, int count, const int8_t *weights,
-                                       int32_t *totals) {
+BM_AVX2 BM_INLINE void nnue_wide_avx2(const uint8_t *inputs, int count, const int8_t *weights,
+                                      int32_t *totals) {
     __m256i low = NNUE_LOAD256(totals), high = NNUE_LOAD256(totals + 8);
-    uint16_t places[NNUE_MAX_WIDTH / 4];
-    const int found = nnue_list_used(inputs, count, places);
-    for (int n = 0; n < found; n++) {
-        __m256i four = _mm256_set1_epi32(nnue_four(inputs + places[n]));
-        low = nnue_dot_avx2(low, four, weights + 16 * places[n]);
-        high = nnue_dot_avx2(high, four, weights + 16 * places[n] + 32);
+    for (int start = 0; start < count; start += 256) {
+        uint64_t used = 0; /* a bit for each group of four */
+        for (int i = 0; i < 256 && start + i < count; i += 32) {
+            __m256i some = _mm256_cmpgt_epi32(NNUE_LOAD256(inputs + start + i),
+                                              _mm256_setzero_si256());
+            used |= (uint64_t)_mm256_movemask_ps(_mm256_castsi256_ps(some)) << i / 4;
+        }
+        for (; used; used &= used - 1) {
+            const int place = start + 4 * (int)_mm_popcnt_u64(~used & (used - 1));
+            __m256i four = _mm256_set1_epi32(nnue_four(inputs + place));
+            low = nnue_dot_avx2(low, four, weights + 16 * place);
+            high = nnue_dot_avx2(high, four, weights + 16 * place + 32);
+        }
+    }
+    NNUE_STORE256(totals, low), NNUE_STORE256(totals + 8, high);
+}
+
+BM_AVX2 BM_INLINE void nnue_narrow_avx2(const uint8_t *inputs, int count, const int8_t *weights,
+                                        int32_t *totals) {
+    __m256i low = NNUE_LOAD256(totals), high = NNUE_LOAD256(totals + 8);
+    for (int i = 0; i < count; i += 4) {
+        __m256i four = _mm256_set1_epi32(nnue_four(inputs + i));
+        low = nnue_dot_avx2(low, four, weights + 16 * i);
+        high = nnue_dot_avx2(high, four, weights + 16 * i + 32);
     }
     NNUE_STORE256(totals, low), NNUE_STORE256(totals + 8, high);
 }
 
 BM_AVX2 static int32_t nnue_head_avx2(const NnueHead *head, const uint8_t *inputs, int width) {
-    NNUE_RUN_HEAD(nnue_layer_avx2, nnue_layer_avx2)
+    NNUE_RUN_HEAD(nnue_wide_avx2, nnue_narrow_avx2)
 }
 
 BM_AVX512 BM_INLINE __m512i nnue_product_avx512(__m512i low, __m512i high) {

@@ -55,8 +55,8 @@ cdef inline int row_of(int color, int king, int owner, int piece_type, int squar
     return 64 * (11 * place + kind) + (square ^ turn)
 
 
-cdef inline void update(Nnue self, Accumulator* new, const Accumulator* old,
-                        const Position* position, int color, uint8_t* inputs) noexcept nogil:
+cdef inline void catch_up(Nnue self, Accumulator* new, const Accumulator* old,
+                          const Position* position, int color, uint8_t* inputs) noexcept nogil:
     """`old` may be `new`, and has its king where `position` has."""
     cdef int king = old.king
     cdef Bitboard changed = old.by_color[BLACK] ^ position.by_color[BLACK], squares
@@ -117,8 +117,8 @@ cdef class Nnue:
                 old, near.of[color] = near.of[color], &self.accumulators[color][64 + ply]
             else:
                 old = near.of[color] = &self.accumulators[color][king]
-            update(self, near.of[color], old, position, color,
-                   &self.inputs[(color != position.mover) * self.width // 2])
+            catch_up(self, near.of[color], old, position, color,
+                     &self.inputs[(color != position.mover) * self.width // 2])
         material = (near.of[position.mover].material[bucket]
                     - near.of[position.mover ^ 1].material[bucket])
         return (material // 2 + self.kernels.run_head(<const Head*>&self.heads[bucket, 0],
