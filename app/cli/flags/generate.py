@@ -1,7 +1,7 @@
 """The flags that say how positions are labelled, for `generate` and `train --generate`."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -137,4 +137,5 @@ def parse_label_flags(text: str) -> LabelFlags:
         context = typer.main.get_command(parser).make_context("--generate", split_words(text))
     except typer.TyperException as error:
         raise OptionError(f"in --generate: {error.format_message()}") from None
-    return LabelFlags(**context.params | {"book": list(map(Path, context.params["book"] or ()))})
+    flags = LabelFlags(**context.params)
+    return replace(flags, book=[Path(book) for book in flags.book or ()])
