@@ -73,7 +73,7 @@ def score(
 ) -> None:
     """Judge a network against labelled data, and optionally rescore the data with it."""
     from batchmate.cluster.pools import open_pool
-    from batchmate.data.files.damage import Losses
+    from batchmate.data.files.damage import DamageReport
     from batchmate.data.files.sets import DataSet, as_data_sets
     from batchmate.data.files.side import is_positive
     from batchmate.data.scoring.remote import EvaluatorArguments, PoolScorer
@@ -92,7 +92,7 @@ def score(
     sets = as_data_sets(map(DataSet.parse, data))
     if not model and (kept := network_for(output, force=force)) != DEFAULT:
         model = kept
-    losses = Losses()
+    losses = DamageReport()
     with ExitStack() as stack:
         request = EvaluatorArguments(model, provider, precision, batch_size, threads)
         scorer: Evaluator | PoolScorer

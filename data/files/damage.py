@@ -7,7 +7,7 @@ from batchmate.data.binpack.chunks import DamageError
 LISTED = 100
 
 
-class Losses:
+class DamageReport:
     """`count` damaged places held `bytes` in all. `messages` describes the first hundred."""
 
     def __init__(self) -> None:

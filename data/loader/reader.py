@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from batchmate.common.errors import DataError, OptionError
-from batchmate.data.files.damage import Losses
+from batchmate.data.files.damage import DamageReport
 from batchmate.data.files.sets import OneSet, as_data_sets
 from batchmate.data.loader.blocks import BlockFiller, BlockStart, ReadOrder
 from batchmate.data.loader.buffer import Buffer
@@ -96,7 +96,7 @@ class Reader(Generic[Output]):
             skip_bad_chunks=skip_bad_chunks,
         )
         self._place, self._resuming = ReaderPlace(), False
-        self.losses = Losses()  # what `skip_bad_chunks` has left out
+        self.losses = DamageReport()  # what `skip_bad_chunks` has left out
 
     def __iter__(self) -> Generator[Output, None, None]:
         if not self._resuming:

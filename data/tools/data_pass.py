@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import SKIP_SCORE, Chunk, OnDamage
-from batchmate.data.files.damage import Losses
+from batchmate.data.files.damage import DamageReport
 from batchmate.data.files.reading import ChunkFile
 from batchmate.data.files.sets import DataSet
 from batchmate.data.loader.mixer import Mixer, Mixing
@@ -20,7 +20,7 @@ class DataPass:
     skip_bad_chunks: bool = False
     missing_score: int = SKIP_SCORE
     progress: Callable[[int, int], None] = lambda done, total: None
-    losses: Losses = field(default_factory=Losses)
+    losses: DamageReport = field(default_factory=DamageReport)
     tally: Counter[str] = field(default_factory=Counter)  # see `ChunkSource.tally`
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 from batchmate.common.errors import DataError, OptionError
 from batchmate.common.outputs import refuse_input
 from batchmate.data import DataSet, Filters, Reader
-from batchmate.data.files.damage import Losses
+from batchmate.data.files.damage import DamageReport
 from batchmate.data.loader.reader import Records
 from batchmate.training.generate.stream import LabelStream
 from batchmate.training.trainer.settings import SHUFFLE_BUFFER, CommonSettings
@@ -46,7 +46,9 @@ class TrainingInputs:
         """Whether validation has data of its own. If not, it must not choose among models."""
         return bool(self.validation or settings.holdout or self.stream)
 
-    def validation_records(self, settings: CommonSettings, losses: Losses | None = None) -> Records:
+    def validation_records(
+        self, settings: CommonSettings, losses: DamageReport | None = None
+    ) -> Records:
         """One fixed sample, so that validations compare within a run and between kinds of model."""
         sets, size = self.validation or self.training, settings.validation_size
         settings = replace(settings, skip_random=0)
@@ -86,7 +88,10 @@ def filters_of(settings: CommonSettings) -> Filters:
 
 
 def open_reader(
-    sets: Sequence[DataSet], settings: CommonSettings, losses: Losses | None = None, **rest: Any
+    sets: Sequence[DataSet],
+    settings: CommonSettings,
+    losses: DamageReport | None = None,
+    **rest: Any,
 ) -> Reader:
     """Damage is an error, unless there are `losses` to count it in. `rest` goes to `Reader`."""
     reader = Reader(

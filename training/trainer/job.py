@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from batchmate.common.job import folder_job, recorded_settings
 from batchmate.data import DataSet
 from batchmate.data.binpack.decoder import Decoder
-from batchmate.data.files.damage import Losses
+from batchmate.data.files.damage import DamageReport
 from batchmate.data.files.reading import read_chunks
 from batchmate.training.trainer.inputs import TrainingInputs, open_reader
 from batchmate.training.trainer.settings import (
@@ -53,7 +53,7 @@ def with_defaults(
 
 def choose_holdout(sets: Sequence[DataSet], settings: CommonSettings, skip_damage: bool) -> float:
     """The least share that gives enough to validate on, or 0 if the games cannot be parted."""
-    on_damage = Losses().add if skip_damage else None
+    on_damage = DamageReport().add if skip_damage else None
     chunks = (chunk for one in sets for path in one.files for chunk in read_chunks(path, on_damage))
     if any(total >= SURELY_ENOUGH for total in accumulate(Decoder(c).count() for c in chunks)):
         return USUAL_HOLDOUT
@@ -62,7 +62,7 @@ def choose_holdout(sets: Sequence[DataSet], settings: CommonSettings, skip_damag
         reader = open_reader(
             sets,
             replace(settings, holdout=share, skip_random=0),
-            Losses() if skip_damage else None,
+            DamageReport() if skip_damage else None,
             held_out=held_out,
             shuffle=False,
             buffer_size=ENOUGH_HELD_OUT,

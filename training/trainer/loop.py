@@ -16,7 +16,7 @@ from batchmate.cluster.pools import connected
 from batchmate.common.errors import JobError, OptionError
 from batchmate.common.outputs import refuse_input
 from batchmate.data import Reader
-from batchmate.data.files.damage import Losses
+from batchmate.data.files.damage import DamageReport
 from batchmate.nn.network import load_network
 from batchmate.nn.score_curve import DEFAULT_SCORE_SCALE, SCORE_SCALE_KEY
 from batchmate.training.baseline_match import BaselineMatch, play_baseline_match
@@ -174,7 +174,7 @@ class TrainingRun:
         self._learner = Learner(network, settings, choose_device(options.device), group)
         self._exported = new_network(metadata[ARCHITECTURE_KEY])  # stays on the CPU
         self._encode = SampleEncoder(network, settings)
-        self._losses = Losses() if options.skip_bad_chunks else None
+        self._losses = DamageReport() if options.skip_bad_chunks else None
         self._reader = self._open_reader(inputs)
         if group.leads:
             self._validation = inputs.validation_records(settings, self._losses)
