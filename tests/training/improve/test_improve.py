@@ -10,6 +10,7 @@ import pytest
 
 from batchmate.arena.match.standing import PairResult, Standing
 from batchmate.board.game import Game
+from batchmate.common.job import Job
 from batchmate.data import DataSet
 from batchmate.data.binpack.chunks import Chunk, Notes
 from batchmate.data.binpack.encoder import Encoder
@@ -202,6 +203,12 @@ def test_promotions_of_the_first_version_are_measured_afresh(improve, tmp_path):
     figures = improve("--generations 1")
     assert figures["promotions"] == 1
     assert figures["elo"] == float(log_of(run)[0]["elo"]) == 0
+
+
+def test_a_record_of_the_second_version_opens(tmp_path):
+    saved = json.loads((ROOT / "tests/fixtures/improve-v2.json").read_text())
+    rows = record.load_generations(Job(tmp_path, tmp_path, saved, resumed=True))
+    assert [row.gain for row in rows] == pytest.approx([136.97, 107.54], abs=0.01)
 
 
 def test_a_trained_start_gets_a_safe_rate(tmp_path, no_plots):
