@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LAYERS := common board nn search engine uci arena data cluster training model
 DEV := .[dev,train,cluster,webgpu]
-CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+CYTHON := $(shell find $(LAYERS) -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]')
 # cython-lint looks for pycodestyle on the PATH.
 export PATH := $(abspath $(BIN)):$(PATH)
 
@@ -50,7 +50,7 @@ sanitize: $(VENV)/.installed-dev
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@$(BIN)/cython-lint $(filter-out %.h,$(CYTHON))
+	@$(BIN)/cython-lint $(filter-out %.c %.h,$(CYTHON))
 	rm -rf build/lint && mkdir -p build/lint
 	cp -pR app build/lint/batchmate && cp -pR $(LAYERS) build/lint/batchmate
 	MYPYPATH=build/lint $(BIN)/mypy -p batchmate
