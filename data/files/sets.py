@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from batchmate.common.errors import DataError, JobError, OptionError
+from batchmate.common.outputs import refuse_input
 from batchmate.data.binpack.chunks import HEADER
 from batchmate.data.files.side import is_positive, read_side, side_path
 from batchmate.data.files.streams import Stream
@@ -115,6 +116,7 @@ def as_data_sets(sets: OneSet | Iterable[OneSet]) -> list[DataSet]:
 def refuse_inside(output: Path, sets: Iterable[DataSet]) -> None:
     """Or whatever reads that set next would meet its positions twice."""
     for each in sets:
+        refuse_input(output, each.files)
         if each.would_include(output):
             raise JobError(
                 f"{output} would be part of the input {each.name}; choose another output"
