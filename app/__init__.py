@@ -13,14 +13,14 @@ __all__ = ["BatchmateError", "Engine", "Evaluator", "__version__", "selfplay"]
 # Loaded on first use, so that `uciok` does not wait for NumPy and ONNX Runtime.
 _HOMES = {
     "BatchmateError": "batchmate.common.errors",
-    "Engine": "batchmate.engine.api",
+    "Engine": "batchmate.engine.library.engine",
     "Evaluator": "batchmate.nn.evaluator",
     "selfplay": "batchmate.training.selfplay.job",
 }
 
 if TYPE_CHECKING:
     from batchmate.common.errors import BatchmateError
-    from batchmate.engine.api import Engine
+    from batchmate.engine.library.engine import Engine
     from batchmate.nn.evaluator import Evaluator
     from batchmate.training.selfplay.job import selfplay
 else:

@@ -10,8 +10,8 @@ from functools import partial
 from batchmate.arena.match.standing import PairResult, Standing
 from batchmate.arena.openings import OpeningSettings
 from batchmate.common.pool import InProcess
+from batchmate.search.batcher import GameCoroutine, SearchQueue
 from batchmate.search.parameters import choose_parameters
-from batchmate.training.selfplay.batcher import GameCoroutine, SearchQueue
 from batchmate.training.selfplay.games import mover, result_by_rule
 from batchmate.training.selfplay.job import open_workers
 from batchmate.training.selfplay.runner import GameRunner, NetworkSpec

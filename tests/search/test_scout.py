@@ -3,7 +3,7 @@
 import pytest
 
 from batchmate.board.game import Game
-from batchmate.engine.api import Engine
+from batchmate.engine.library.engine import Engine
 from batchmate.search.parameters import choose_parameters
 from tests.search.test_search import KIWIPETE, check_lines, new_search, searched
 

@@ -11,9 +11,9 @@ from batchmate.arena.openings import Opening
 from batchmate.board.game import Game
 from batchmate.engine.choice import sample_line
 from batchmate.nn.network import Network
+from batchmate.search.batcher import GameCoroutine, SearchQueue
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.results import RootMove
-from batchmate.training.selfplay.batcher import GameCoroutine, SearchQueue
 from batchmate.training.selfplay.settings import GameSettings
 
 # In a match, a flatter root finds more. Here the visits are the next policy, and would be flatter

@@ -15,7 +15,7 @@ from batchmate.common.errors import JobError
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import Network, load_network
 from batchmate.nn.settings import check_request
-from batchmate.training.selfplay.batcher import (
+from batchmate.search.batcher import (
     BatchUsage,
     GameCoroutine,
     Result,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from batchmate.arena.openings import Opening
-from batchmate.training.selfplay.batcher import BatchUsage, GameCoroutine, SearchQueue
+from batchmate.search.batcher import BatchUsage, GameCoroutine, SearchQueue
 from batchmate.training.selfplay.files import HEADER_BYTES, ShardFiles, ShardSummary, journal_line
 from batchmate.training.selfplay.game_record import GameRecord, GameSummary, record_game
 from batchmate.training.selfplay.games import SelfPlayer

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from batchmate.common.files import atomic_write
-from batchmate.training.selfplay.batcher import BatchUsage
+from batchmate.search.batcher import BatchUsage
 from batchmate.training.selfplay.game_record import GameSummary
 
 VERSION = 1

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from batchmate.nn.encoding.slots import clear
 from batchmate.nn.session import Session
+from batchmate.search.batch_slice import BatchSlice, Overflow
 from batchmate.search.search import Search
-from batchmate.training.selfplay.batch_slice import BatchSlice, Overflow
 
 NODES_PER_MEGABYTE = 500  # of one move. It leaves room for the tree that is kept, and the cache.
 
