@@ -25,6 +25,6 @@ class JobError(BatchmateError):
     """A long job cannot start, resume or go on."""
 
 
-def explain(error: Exception) -> str:
+def explain(error: BaseException) -> str:
     """For a program that must go on. An error that is not ours is named by its type too."""
     return str(error) if isinstance(error, BatchmateError) else repr(error)

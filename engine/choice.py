@@ -22,3 +22,9 @@ def emergency_line(game: Game, moves: Sequence[str]) -> RootMove:
     if (mate := game.mating_move()) and mate in moves:
         return RootMove((mate,), q=1.0, draw=0.0, mate=1)
     return RootMove((max(moves, key=game.exchange_value),))
+
+
+def dirichlet_noise(count: int, alpha: float, rng: random.Random) -> list[float]:
+    weights = [rng.gammavariate(alpha, 1) for _ in range(count)]
+    total = sum(weights)
+    return [weight / total if total else 1 / count for weight in weights]

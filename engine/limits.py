@@ -20,6 +20,7 @@ class Limits:
     mate: int | None = None
     analysis: bool = False  # the truth is wanted, so no book move and no temperature
     root_moves: tuple[str, ...] | None = None
+    lines: int | None = None  # in place of the option MultiPV
     runners_up: int = 0  # further moves to report, which get no more effort for it
     soft_wdl: bool = False  # the network's own chances, not those fitted on the engine's games
 

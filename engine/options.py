@@ -53,11 +53,15 @@ def parse_devices(text: str) -> tuple[int, ...]:
     return tuple(map(int, numbers))
 
 
-def parse_temperature(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= (temperature := float(text or 0)) < math.inf:
-            return temperature
-    raise OptionError(f"Temperature must be a number from 0 up, not {reprlib.repr(text)}")
+def number_option(name: str, default: str, meaning: str, low: float, high: float) -> Option:
+    def convert(text: str) -> float:
+        with contextlib.suppress(ValueError):
+            if low <= (number := float(text or default)) <= high and number < math.inf:
+                return number
+        span = f"from {low:g} " + ("up" if high == math.inf else f"to {high:g}")
+        raise OptionError(f"{name} must be a number {span}, not {reprlib.repr(text)}")
+
+    return Option(name, "string", default, meaning, convert=convert)
 
 
 def parameter_option(parameter: Parameter) -> Option:
@@ -92,9 +96,14 @@ OPTIONS = (
     Option("Devices", "string", "", "GPU numbers, such as `0,1`. Empty means the first.",
            convert=parse_devices),
     Option("BatchSize", "spin", 0, "Positions a batch. 0 chooses.", low=0, high=4096),
-    Option("Temperature", "string", "0",
-           "Above 0, a move's chance goes as its visits to the power 1 / Temperature.",
-           convert=parse_temperature),
+    number_option("Temperature", "0",
+                  "Above 0, a move's chance goes as its visits to the power 1 / Temperature.",
+                  0, math.inf),
+    number_option("RootNoise", "0", "Share of the root's priors that is Dirichlet noise.", 0, 1),
+    number_option("RootNoiseAlpha", "0.3", "The lower it is, the fewer moves get that noise.",
+                  0.01, 100),
+    Option("Seed", "spin", 0, "Above 0, it makes the book, `Temperature` and the noise repeat.",
+           low=0, high=2**31 - 1),
     Option("SmartPruning", "check", True, "On a clock, moves once the choice cannot change."),
     Option("VerboseMoveStats", "check", False, "Prints each move's visits, prior and value."),
     Option("LogFile", "string", "", "Appends the UCI conversation to this file."),

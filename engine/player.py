@@ -1,5 +1,6 @@
 """From a game and its limits to a move: the book, the tablebases, then the search."""
 
+import math
 import os
 import random
 import time
@@ -7,27 +8,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from batchmate.board.game import Game
-from batchmate.common.errors import DataError, PositionError
+from batchmate.common.errors import BatchmateError, DataError, PositionError
 from batchmate.engine import clock
 from batchmate.engine.book import book_move
-from batchmate.engine.choice import emergency_line, sample_line
+from batchmate.engine.choice import dirichlet_noise, emergency_line, sample_line
 from batchmate.engine.handicap import handicap_for
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
 from batchmate.engine.report import (
-    MATED,
-    STALEMATED,
     Report,
     Variation,
     depth_for_playouts,
+    game_over_report,
     playouts_for_depth,
     variation,
 )
 from batchmate.engine.resources import Resources
 from batchmate.engine.search_run import STOP_GRACE, SearchRun, moment, wait_for
 from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
+from batchmate.nn.network import Network
 from batchmate.nn.wdl_model import material_of
 from batchmate.search.results import RootMove
+from batchmate.search.search import Search
 
 # `go mate N` gives up at this depth plus N.
 MATE_SEARCH_DEPTH = 22
@@ -44,13 +46,15 @@ class Root:
     lines: int = 1  # that get a fair look
     runners_up: int = 0
     soft_wdl: bool = False
+    temperature: float = 0
 
 
 class Player:
-    def __init__(self, notify: Callable[[str], None]) -> None:
+    def __init__(self, notify: Callable[[str], None], function: Network | None = None) -> None:
+        """A `function` takes the place of the built-in network."""
         self.options = Options()
         self.resources: Resources | None = None
-        self._notify = notify
+        self._notify, self._function = notify, function
         self._random = random.Random()
         self._tablebases: Tablebases | None = None
         self._syzygy_path = self._unreadable_book = ""
@@ -58,13 +62,21 @@ class Player:
     def prepare(self, options: Options, *, on_clock: bool = False) -> None:
         """Load what the options call for. On a RefusedOptionsError, the earlier ones stay."""
         if self.resources is None:
-            self.resources = Resources(options, self._notify, on_clock=on_clock)
+            self.resources = Resources(options, self._notify, self._function, on_clock=on_clock)
         else:
             self.resources.update(options, on_clock=on_clock)
         if options["BookFile"] != self._unreadable_book:
             self._unreadable_book = ""
+        if options["Seed"] != self.options["Seed"]:
+            self._random.seed(options["Seed"] or None)
         self.options = options
         self._open_tablebases(options["SyzygyPath"])
+
+    @property
+    def loaded(self) -> Resources:
+        if self.resources is None:
+            raise BatchmateError("the engine has been closed")
+        return self.resources
 
     def forget(self) -> None:
         if self.resources:
@@ -84,45 +96,66 @@ class Player:
         on_report: Callable[[Report], None] = lambda report: None,
     ) -> Report:
         """Return when the search ends. Holding the move back for a `stop` is the caller's job."""
-        if not game.legal_moves():
-            return Report(variations=(MATED if game.in_check else STALEMATED,))
+        if report := game_over_report(game):
+            return report
         limits, temperature = self._weaken(limits)
-        root = self._choose_root(game, limits, control)
-        temperature = 0 if root.verdicts else temperature
-        # A move that is drawn by its visits must not have had any just to get a line.
-        ranked = 1 if temperature else self.options["MultiPV"]
-        runners_up = self.options["MultiPV"] - ranked + limits.runners_up
-        root = replace(root, lines=ranked, runners_up=runners_up, soft_wdl=limits.soft_wdl)
-        resources = self.resources
+        root, resources = self.choose_root(game, limits, control, temperature), self.resources
         if resources is None:
             return Report(variations=(variation(emergency_line(game, root.moves), None),))
         # One move in `searchmoves` is a question about that move, and gets its time.
-        forced = len(root.moves) == 1 and limits.root_moves is None
-        # Below a root that the tables have ranked, or on the way to a mate, they would hide mates.
-        tables = None if root.verdicts or limits.mate is not None else self._tablebases
-        budget = self._budget(game, limits, forced)
+        budget = self._budget(game, limits, len(root.moves) == 1 and limits.root_moves is None)
+        if limits.analysis:  # With no game to lose, a late score is better than a made-up one.
+            budget = replace(budget, last_moment=math.inf)
         resources.announce()
         if resources.recovery:
             wait_for(resources.recovery, control, budget.deadline / 2)
-        resources.search.start(
-            game,
-            root.moves,
-            playouts=1 if root.from_book else playout_limit(limits, resources),
-            lines=root.lines,
-            mate=0 if limits.mate is None else 2 * min(max(limits.mate, 1), 1000) - 1,
-            probe=tables.probe if tables else None,
-            table_pieces=tables.most_pieces if tables else 0,
-        )
-        run = SearchRun(resources.search, control, budget, self.options["SmartPruning"])
+        search = resources.search
+        self.start_search(search, root, limits)
+        run = SearchRun(search, control, budget, self.options["SmartPruning"])
 
         def report_progress() -> None:
-            if resources.search.has_move:
-                on_report(self._report(resources, root, run, temperature=0))
+            if search.has_move:
+                on_report(self.report(search, replace(root, temperature=0), run.seconds))
 
         run.serve(resources.workers, report_progress)
         if run.error or resources.workers.are_stalled():
             resources.recover()
-        return self._report(resources, root, run, temperature)
+        return replace(self.report(search, root, run.seconds), error=run.error)
+
+    def choose_root(
+        self, game: Game, limits: Limits, control: Control, temperature: float = 0
+    ) -> Root:
+        wanted = limits.lines or self.options["MultiPV"]
+        root = self._narrow_moves(game, limits, control, wanted)
+        temperature = 0 if root.verdicts else temperature
+        # A move that is drawn by its visits must not have had any just to get a line.
+        ranked = 1 if temperature else wanted
+        return replace(
+            root,
+            lines=ranked,
+            runners_up=wanted - ranked + limits.runners_up,
+            soft_wdl=limits.soft_wdl,
+            temperature=temperature,
+        )
+
+    def start_search(self, search: Search, root: Root, limits: Limits) -> None:
+        # Below a root that the tables have ranked, or on the way to a mate, they would hide mates.
+        tables = None if root.verdicts or limits.mate is not None else self._tablebases
+        noise = None
+        if share := self.options["RootNoise"]:
+            count, alpha = len(root.game.legal_moves()), self.options["RootNoiseAlpha"]
+            noise = dirichlet_noise(count, alpha, self._random)
+        search.start(
+            root.game,
+            root.moves,
+            playouts=1 if root.from_book else playout_limit(limits, self.loaded),
+            lines=root.lines,
+            mate=0 if limits.mate is None else 2 * min(max(limits.mate, 1), 1000) - 1,
+            noise=noise,
+            noise_share=share,
+            probe=tables.probe if tables else None,
+            table_pieces=tables.most_pieces if tables else 0,
+        )
 
     def _weaken(self, limits: Limits) -> tuple[Limits, float]:
         """The limits and the temperature that the options ask for."""
@@ -139,14 +172,14 @@ class Player:
         overhead = self.options["Move Overhead"] / 1000
         return clock.plan(limits, white=game.white_to_move, overhead=overhead, forced=forced)
 
-    def _choose_root(self, game: Game, limits: Limits, control: Control) -> Root:
+    def _narrow_moves(self, game: Game, limits: Limits, control: Control, wanted: int) -> Root:
         moves = self._allowed_moves(game, limits)
-        analysing = limits.analysis or limits.mate is not None or self.options["MultiPV"] > 1
+        analysing = limits.analysis or limits.mate is not None or wanted > 1
         if not analysing and (move := self._book_move(game, moves)):
             return Root(game, [move], {}, from_book=True, narrowed=len(moves) > 1)
         # A quick mate need not start with the quickest capture or pawn move.
         if self._tablebases and limits.mate is None:
-            budget, wanted = self._budget(game, limits), self.options["MultiPV"]
+            budget = self._budget(game, limits)
             # Probing leaves time for the root's own evaluation.
             allowed = min(max(budget.deadline, budget.last_moment / 2), 0.9 * budget.last_moment)
             verdicts = self._tablebases.judge(
@@ -196,15 +229,13 @@ class Player:
         if path:
             self._tablebases = Tablebases(filter(None, path.split(os.pathsep)), self._notify)
 
-    def _report(
-        self, resources: Resources, root: Root, run: SearchRun, temperature: float
-    ) -> Report:
-        search, verdicts = resources.search, root.verdicts
+    def report(self, search: Search, root: Root, seconds: float) -> Report:
+        resources, verdicts = self.loaded, root.verdicts
         lines = search.lines() or [emergency_line(root.game, root.moves)]
         if verdicts:
             lines.sort(key=lambda line: (mate_rank(line.mate), verdicts[line.move].rank))
         if len(lines) > 1:
-            chosen = sample_line(lines, temperature, self._random)
+            chosen = sample_line(lines, root.temperature, self._random)
             lines.sort(key=lambda line: line is not chosen)
         shown = variations(lines, root, resources)
         return Report(
@@ -213,11 +244,10 @@ class Player:
             depth=depth_for_playouts(search.playouts, resources.parameters["depth_growth"]),
             seldepth=max(search.deepest, *(len(v.pv) for v in shown)),
             nodes=search.playouts,
-            nps=round(run.playout_rate),
-            seconds=run.seconds,
+            nps=round((search.playouts - search.reused_playouts) / max(seconds, 1e-6)),
+            seconds=seconds,
             hashfull=round(1000 * search.fullness),
             tbhits=len(verdicts) + search.table_hits,
-            error=run.error,
         )
 
 

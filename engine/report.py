@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from batchmate.search.results import RootMove
 
 if TYPE_CHECKING:
+    from batchmate.board.game import Game
     from batchmate.nn.score_curve import ScoreCurve
     from batchmate.nn.wdl_model import WdlModel
 
@@ -32,7 +33,7 @@ class Report:
     seconds: float = 0
     hashfull: int = 0
     tbhits: int = 0
-    error: Exception | None = None  # what cut the search short
+    error: BaseException | None = None  # what cut the search short
 
     @property
     def pv(self) -> tuple[str, ...]:
@@ -42,6 +43,12 @@ class Report:
 MATED = Variation((), 0, (0, 0, 1000), mate=0)
 STALEMATED = Variation((), 0, (0, 1000, 0))
 MAX_CENTIPAWNS = 12800
+
+
+def game_over_report(game: "Game") -> Report | None:
+    if game.legal_moves():
+        return None
+    return Report(variations=(MATED if game.in_check else STALEMATED,))
 
 
 def centipawns(q: float, curve: "ScoreCurve | None") -> int:

@@ -40,9 +40,16 @@ class Resources:
     search: Search
     parameters: dict[str, float]
 
-    def __init__(self, options: Options, notify: Callable[[str], None], *, on_clock: bool) -> None:
+    def __init__(
+        self,
+        options: Options,
+        notify: Callable[[str], None],
+        function: Network | None,
+        *,
+        on_clock: bool,
+    ) -> None:
         self.recovery: Future[None] | None = None
-        self._notify = notify
+        self._notify, self._function = notify, function
         self._options: Options | None = None
         self._is_announced = self._is_provisional = False
         self.update(options, on_clock=on_clock)
@@ -83,8 +90,10 @@ class Resources:
         self._is_announced = True
 
     def recover(self) -> None:
-        """Call it after an error or a stall."""
-        if not self.recovery or self.recovery.done():
+        """Call it after an error or a stall. A function's session has nothing to renew."""
+        if self.evaluator.network is not self._function and (
+            not self.recovery or self.recovery.done()
+        ):
             self.recovery = recover(self.evaluator, self.workers, self._notify)
 
     def close(self) -> None:
@@ -97,7 +106,8 @@ class Resources:
 
     def _load(self, options: Options, on_clock: bool) -> Evaluator:
         with _suspecting(FILE_OPTIONS, DEVICE_OPTIONS):
-            network = load_network(options["WeightsFile"] or None, options["BatchSize"])
+            path = options["WeightsFile"] or None
+            network = (not path and self._function) or load_network(path, options["BatchSize"])
             _check_metadata(network)
         with _suspecting(DEVICE_OPTIONS, FILE_OPTIONS):
             *choices, threads = (options[name] for name in DEVICE_OPTIONS)

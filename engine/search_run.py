@@ -24,7 +24,7 @@ class SearchRun:
         self._began_at = self._next_check = time.perf_counter()
         self._had_move = False
         self._spent = False
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
 
     @property
     def seconds(self) -> float:
@@ -75,7 +75,7 @@ class SearchRun:
             self._spent = True
             self._control.changed.set()
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: BaseException) -> None:
         self.error = self.error or error
         self._control.changed.set()
 

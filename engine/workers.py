@@ -21,7 +21,7 @@ STALL_SECONDS, STALL_FACTOR = 0.25, 4
 class Assignment:
     search: Search
     after_batch: Callable[[], None]
-    on_error: Callable[[Exception], None]
+    on_error: Callable[[BaseException], None]
 
 
 @dataclass(eq=False)
@@ -105,7 +105,7 @@ class Workers:
                 self._announce_change()
             # The search may have been restarted for a new assignment since this one was read.
             (self._assignment or assignment).after_batch()
-        except Exception as error:
+        except BaseException as error:  # A user's function may raise anything.
             # A dismissed worker's failure matters only while a search waits for its leaves.
             if not worker.dismissed or assignment is self._assignment:
                 (self._assignment or assignment).on_error(error)

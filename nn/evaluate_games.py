@@ -40,7 +40,7 @@ def ask(session: Session, games: Sequence[Game]) -> list[Answer]:
 def _read(batch: Batch, slot: int, game: Game, moves: list[str]) -> Answer:
     output = slots.read_slot(batch, slot, len(moves))
     if output is None:
-        raise ModelError(f"the network's output is NaN or infinite for {game.fen()}")
+        raise ModelError(f"the network's output is NaN, infinite or out of range for {game.fen()}")
     q, draw, moves_left, logits = output
     weights = np.exp(logits - logits.max(initial=-np.inf))
     return Answer(q, draw, moves_left, moves, weights / weights.sum())

@@ -23,6 +23,7 @@ FAMILIES = [
     "batchmate.nn.families.trees.family",
     "batchmate.nn.families.lc0.family",
     "batchmate.nn.families.crazyara.family",
+    "batchmate.nn.families.custom.family",
 ]
 
 

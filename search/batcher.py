@@ -1,4 +1,4 @@
-"""Many games on one thread, whose searches fill the same batches."""
+"""Many games or positions on one thread, whose searches fill the same batches."""
 
 import threading
 from collections import deque
@@ -86,12 +86,15 @@ class SearchQueue:
 
 def play_games(
     queues: Sequence[SearchQueue],
-    games: Iterator[GameCoroutine[Result]],
+    games: Iterator[GameCoroutine[Result] | None],
     parallel: int,
     deliver: Callable[[Result], None],
     stop: threading.Event,
 ) -> None:
-    """Keep `parallel` games going until all are over, or until `stop` is set."""
+    """Keep `parallel` games going until all are over, or until `stop` is set.
+
+    `games` gives None if it has no more for now, and is then asked again after the next batch.
+    """
     playing = 0
 
     def go_on(game: GameCoroutine[Result]) -> None:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from batchmate.common.errors import OptionError
 
 FAMILIES = ("native", "lc0", "crazyara")
-BORROWED = {"trees": "native"}  # A tree model's file holds the values in which it differs.
+# A tree model's file holds the values in which it differs.
+BORROWED = {"trees": "native", "custom": "lc0"}
+OWN_DEFAULTS = {"custom": {"PolicyTemperature": 1.0}}  # A user's priors are taken as they come.
 
 # On a CPU their evaluations are so slow that scouting is next to free.
 PLAY_ON_CPU = {"lc0": {"ScoutEffort": 64.0}, "crazyara": {"ScoutEffort": 64.0}}
@@ -87,6 +89,7 @@ def choose_parameters(
     values = {}
     for parameter in PARAMETERS:
         default = parameter.defaults[FAMILIES.index(BORROWED.get(family, family))]
+        default = OWN_DEFAULTS.get(family, {}).get(parameter.name, default)
         if on_cpu:
             default = PLAY_ON_CPU.get(family, {}).get(parameter.name, default)
         value = chosen.get(parameter.name, metadata.get(f"search.{parameter.name}", default))

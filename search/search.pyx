@@ -51,6 +51,7 @@ from batchmate.search.tree cimport (
     record_size,
     set_up_tree,
 )
+from batchmate.search.tree_copy cimport TreeCopy
 
 import numpy as np
 
@@ -391,7 +392,7 @@ cdef class Search:
                 self.retire(gathering)
             self.unlock()
         if not finite:
-            raise ModelError("the network gave a value that is not a finite number")
+            raise ModelError("the network gave a value that is not finite, or out of range")
 
     cdef int ask_tables(self, Gathering* gathering) except -1:
         cdef char text[MAX_FEN_LENGTH]
@@ -453,6 +454,17 @@ cdef class Search:
         moves_left = node.moves_left if known and self.task.has_moves_left else None
         return RootMove(pv, node.visits, node.prior, q, draw, moves_left, node.mate,
                         bool(node.drawn))
+
+    def copy_tree(self):
+        cdef TreeCopy copy = TreeCopy()
+        cdef bint has_room
+        with nogil:
+            self.lock()
+            has_room = copy.take(&self.tree)
+            self.unlock()
+        if not has_room:
+            raise MemoryError
+        return copy
 
     @property
     def in_flight(self):

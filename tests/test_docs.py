@@ -65,6 +65,11 @@ def test_the_api_pages_examples_run(tmp_path, monkeypatch, capsys):
     assert "gone.onnx" in printed
 
 
+def test_the_library_pages_examples_run(capsys):
+    run_python_examples("docs/library.md")
+    assert capsys.readouterr().out.startswith("d5c7 ")
+
+
 def readme_commands(program):
     lines = re.findall(
         rf"^ {{4}}({program} .*)", read("README.md").replace("\\\n", ""), re.MULTILINE

@@ -97,7 +97,7 @@ class Protocol:
             except Exception as error:
                 self._complain(error)
 
-    def _complain(self, error: Exception) -> None:
+    def _complain(self, error: BaseException) -> None:
         self._channel.notify(f"error: {explain(error)}")
 
     def _introduce(self) -> None:

@@ -13,9 +13,9 @@ from batchmate.engine.report import Report
 class Analyst:
     def __init__(self, options: Options, limits: Limits, notify: Callable[[str], None]) -> None:
         # People lose far more won games than the engine does.
-        self._limits = replace(limits, analysis=True, soft_wdl=True)
+        self._limits = replace(limits, analysis=True, lines=1, soft_wdl=True)
         self._player = Player(notify)
-        self._player.prepare(options.changed({"MultiPV": 1}))
+        self._player.prepare(options)
 
     def forget(self) -> None:
         """So that a result does not depend on what else is in the file."""

@@ -12,12 +12,12 @@ from unittest.mock import patch
 
 from batchmate.data import DataSet
 from batchmate.data.loader.reader import Records
+from batchmate.data.loader.samples import fill
 from batchmate.nn.evaluator import Evaluator
 from batchmate.training.networks.export import export, new_network
 from batchmate.training.trainer import learner
 from batchmate.training.trainer.inputs import TrainingInputs
 from batchmate.training.trainer.loop import train
-from batchmate.training.trainer.samples import fill
 from batchmate.training.trainer.settings import DEFAULT_ARCHITECTURE, NetworkSettings, RunOptions
 
 RESIDUAL = "residual-6x64"

@@ -11,6 +11,7 @@ from typing import Any
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.evaluate_games import batch_seconds
+from batchmate.nn.families.custom.function import FunctionNetwork
 from batchmate.nn.network import Network, cause
 from batchmate.nn.providers.cpu import open_cpu
 from batchmate.nn.providers.gpu import (
@@ -21,6 +22,7 @@ from batchmate.nn.providers.gpu import (
 )
 from batchmate.nn.providers.nvidia.cuda import Cuda
 from batchmate.nn.providers.nvidia.tensorrt import TensorRt
+from batchmate.nn.providers.python import open_function
 from batchmate.nn.providers.runtime import Backend, Mode, Report
 from batchmate.nn.providers.self_check import SelfCheck
 from batchmate.nn.providers.speeds import Speeds
@@ -35,6 +37,8 @@ PROVIDER_TYPES: dict[str, type[GpuProvider[Any]]] = {
 
 def start(network: Network, request: ProviderRequest, report: Report) -> Backend:
     """A provider that is asked for by name works or is an error."""
+    if isinstance(network, FunctionNetwork):
+        return open_function(network, request)
     if network.fixed_batch_size and request.batch_size not in (0, network.fixed_batch_size):
         report(f"the file has a fixed batch size of {network.fixed_batch_size}")
     speeds, passed_over = Speeds(network, request), defaultdict(list)

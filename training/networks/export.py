@@ -12,6 +12,7 @@ from onnx import numpy_helper
 from batchmate.common.errors import ModelError, OptionError
 from batchmate.common.files import atomic_write
 from batchmate.data.loader.reader import Records
+from batchmate.data.loader.samples import fill, read_results
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
 from batchmate.nn.score_curve import SCORE_SCALE_KEY
@@ -19,7 +20,6 @@ from batchmate.training.networks.architecture import Architecture, NamedGraph, T
 from batchmate.training.networks.native import NativeNetwork
 from batchmate.training.networks.residual import ResidualNetwork
 from batchmate.training.networks.tables import mask_padding
-from batchmate.training.trainer.samples import fill, read_results
 from batchmate.training.trainer.settings import (
     DEFAULT_ARCHITECTURE,
     architecture_name,

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from batchmate.data.loader.samples import policy_labels
 from batchmate.nn.encoding.batch import Batch
 from batchmate.nn.families.lc0.encoding import Lc0Batch
 from batchmate.nn.families.lc0.family import PLANES, POLICY, WDL
 from batchmate.training.networks.architecture import Architecture, Arrays, NamedGraph, Tensors
 from batchmate.training.networks.tables import mask_padding
-from batchmate.training.trainer.samples import policy_labels
 
 PLANE_COUNT = 112
 POLICY_SIZE = 1858

@@ -9,7 +9,7 @@ import chess
 
 from batchmate.arena.openings import Opening
 from batchmate.board.game import Game
-from batchmate.engine.choice import sample_line
+from batchmate.engine.choice import dirichlet_noise, sample_line
 from batchmate.nn.network import Network
 from batchmate.search.batcher import GameCoroutine, SearchQueue
 from batchmate.search.parameters import choose_parameters
@@ -92,10 +92,7 @@ class SelfPlayer:
         return Opening()
 
     def _draw_noise(self, game: Game, random: Random) -> list[float]:
-        """A Dirichlet sample."""
-        weights = [random.gammavariate(self._play.noise_alpha, 1) for _ in game.legal_moves()]
-        total = sum(weights)
-        return [weight / total if total else 1 / len(weights) for weight in weights]
+        return dirichlet_noise(len(game.legal_moves()), self._play.noise_alpha, random)
 
     def _judge(self, played: PlayedGame, *, may_resign: bool) -> None:
         if ending := played.game.ending():

@@ -15,7 +15,8 @@ from batchmate.common.errors import JobError, ModelError, OptionError
 from batchmate.common.job import RECORD_NAME, folder_job, job_seed
 from batchmate.common.pool import InProcess, Pool
 from batchmate.model.built_in import DEFAULT, lost_network, network_for
-from batchmate.nn.network import load_network
+from batchmate.nn.families.custom.function import Evaluate, identified_network
+from batchmate.nn.network import Network, load_network
 from batchmate.nn.settings import check_request, needs_a_gpu
 from batchmate.training.selfplay.files import PRODUCTS, ShardFiles
 from batchmate.training.selfplay.runner import NetworkSpec
@@ -40,6 +41,7 @@ def selfplay(
     output: PathName,
     *,
     model: PathName | None = None,
+    evaluate: Evaluate | None = None,
     books: Iterable[PathName] = (),
     force: bool = False,
     progress: Progress = lambda done, total: None,
@@ -48,7 +50,7 @@ def selfplay(
     """Do what `batchmate selfplay` does, and return the figures that it prints.
 
     `options` are that command's other flags, such as `games=100` and `max_plies=200`. `search` is
-    a dictionary. A failure raises `BatchmateError`.
+    a dictionary. `evaluate` is a function in place of a `model`. A failure raises `BatchmateError`.
     """
     options["seed"] = job_seed(Path(output), options.get("seed"))
     play, hardware = GameSettings.take_from(options), Hardware.take_from(options)
@@ -58,7 +60,15 @@ def selfplay(
     if limits == RunLimits():
         raise OptionError("say when to stop, with --games, --hours or --disk-budget")
     paths = [Path(books)] if isinstance(books, str | os.PathLike) else list(map(Path, books))
-    network = None if model is None else Path(model)
+    network: Path | Network | None = None if model is None else Path(model)
+    if evaluate is not None:
+        if network:
+            raise OptionError("give either a model or evaluate, not both")
+        if hardware.cluster or (hardware.workers or 1) > 1:
+            raise OptionError(
+                "a function cannot go to worker processes; give threads, or export it"
+            )
+        network = identified_network(evaluate)
     figures = fill_folder(
         Path(output), network, paths, play, hardware, limits, force=force, progress=progress
     )
@@ -67,7 +77,7 @@ def selfplay(
 
 def fill_folder(
     output: Path,
-    model: Path | None,
+    model: Path | Network | None,
     books: Sequence[Path],
     play: GameSettings,
     hardware: Hardware,
@@ -78,7 +88,12 @@ def fill_folder(
 ) -> dict[str, Any]:
     deadline = limits.deadline()
     check_request(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
-    network = load_network(model or network_for(output, force=force), hardware.batch_size)
+    settings, inputs = asdict(play), list(books)
+    if isinstance(model, Network):
+        network, settings["function"] = model, model.digest[:16]
+    else:
+        network = load_network(model or network_for(output, force=force), hardware.batch_size)
+        inputs.insert(0, network.path)
     source = {"command": "selfplay", "model": network.path.name, "model_sha256": network.digest}
     origin = {**source, **asdict(play), "books": [book.name for book in books]}
     book = [each for path in books for each in read_openings(path, chess960=play.chess960)]
@@ -89,8 +104,8 @@ def fill_folder(
         folder_job(
             "selfplay",
             output,
-            settings=asdict(play),
-            inputs=[network.path, *books],
+            settings=settings,
+            inputs=inputs,
             products=[*PRODUCTS, STATUS],
             replace_first_input=not (model or force) and lost_network(output) is not None,
             force=force,

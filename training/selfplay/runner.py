@@ -13,6 +13,7 @@ from typing import NamedTuple
 from batchmate.common.cores import usable_cores
 from batchmate.common.errors import JobError
 from batchmate.nn.evaluator import Evaluator
+from batchmate.nn.families.custom.function import FunctionNetwork
 from batchmate.nn.network import Network, load_network
 from batchmate.nn.settings import check_request
 from batchmate.search.batcher import (
@@ -35,9 +36,12 @@ class NetworkSpec(NamedTuple):
     path: Path | None  # None is the worker's own built-in network
     digest: str
     suits_a_gpu: bool
+    function: Network | None = None  # in place of a path; it stays in its own process
 
     @classmethod
     def of(cls, network: Network, *, built_in: bool) -> "NetworkSpec":
+        if isinstance(network, FunctionNetwork):
+            return cls(None, network.digest, False, network)
         path = None if built_in else network.path.absolute()
         return cls(path, network.digest, network.suits_a_gpu)
 
@@ -100,7 +104,7 @@ def _open(model: NetworkSpec, hardware: Hardware) -> Evaluator:
     )
     # All of a machine's workers would share its GPU, so that has to beat all of their cores.
     cores = usable_cores() if hardware.cluster else hardware.threads * (hardware.workers or 1)
-    network = load_network(model.path, hardware.batch_size)
+    network = model.function or load_network(model.path, hardware.batch_size)
     evaluator = Evaluator.for_job(network, replace(request, cores=cores), None)
     if evaluator.network.digest != model.digest:
         raise JobError(f"{evaluator.network.path} is not the network that this run began with")

@@ -8,10 +8,10 @@ import torch
 from batchmate.data.binpack.chunks import USUAL_UNIT
 from batchmate.data.loader.reader import Records, Visits
 from batchmate.data.loader.records import known_results
+from batchmate.data.loader.samples import fill, policy_targets
 from batchmate.data.scores import values_of
 from batchmate.nn.score_curve import LogisticCurve
 from batchmate.training.networks.architecture import Architecture, Tensors
-from batchmate.training.trainer.samples import fill, policy_targets
 from batchmate.training.trainer.settings import NetworkSettings
 
 

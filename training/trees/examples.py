@@ -13,12 +13,12 @@ from batchmate.common.errors import DataError
 from batchmate.data import DataSet
 from batchmate.data.binpack.chunks import USUAL_UNIT
 from batchmate.data.loader.records import RECORD, known_results
+from batchmate.data.loader.samples import fill
 from batchmate.data.scores import values_of
 from batchmate.nn.families.trees.encoding import TreeBatch
 from batchmate.nn.families.trees.features import FEATURES
 from batchmate.nn.score_curve import LogisticCurve
 from batchmate.training.trainer.inputs import open_reader
-from batchmate.training.trainer.samples import fill
 from batchmate.training.trainer.settings import SHUFFLE_BUFFER
 from batchmate.training.trees.settings import TreeSettings
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from batchmate.common.errors import ModelError
 from batchmate.common.files import atomic_write
+from batchmate.data.loader.samples import fill, read_results
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.families.trees.family import FORMAT, FORMAT_KEY
 from batchmate.nn.families.trees.features import FEATURES
 from batchmate.nn.network import load_network
 from batchmate.nn.onnx.precision import parse_model
 from batchmate.nn.score_curve import SCORE_SCALE_KEY
-from batchmate.training.trainer.samples import fill, read_results
 from batchmate.training.trainer.settings import SEARCH_PREFIX
 from batchmate.training.trees.ensemble import Ensemble
 from batchmate.training.trees.examples import Floats, Records
