@@ -4,6 +4,7 @@ import csv
 import gzip
 import itertools
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -371,12 +372,14 @@ def test_bad_input_gets_one_line_and_no_folder(train, tmp_path, text, message):
     assert not (tmp_path / "run").exists()
 
 
-def test_an_output_that_is_an_input_is_refused_even_by_force(train, tmp_path):
+def test_an_output_that_is_an_input_is_refused_even_by_force(train, tmp_path, monkeypatch):
     model = Path(train("a")["model"])
     before = model.read_bytes()
     with pytest.raises(RefusedError, match="is an input"):
         train(f"a --seed 1 --match {model} --force")
     write_lessons(tmp_path / "run" / "a.binpack")
+    # The run's own files are named as left out of the set, before the refusal.
+    monkeypatch.setattr(logging.getLogger("batchmate"), "disabled", True)
     with pytest.raises(RefusedError, match="is an input"):
         train(f"{tmp_path / 'run'} --force")
     assert model.read_bytes() == before
