@@ -10,15 +10,18 @@ from batchmate.data.binpack.chunks import Notes
 from batchmate.data.files.reading import read_chunks
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.loader import blocks
+from tests.commands import run_here
 from tests.data.helpers import entries_of, random_chunk, sha256
 
 
 @pytest.fixture
-def data(cli, tmp_path):
+def data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def run(*arguments):
-        done = cli("data", *arguments, "--json", cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
+        figures = run_here("data", *arguments)
+        del figures["stderr"]
+        return figures
 
     return run
 

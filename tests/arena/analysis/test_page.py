@@ -16,6 +16,7 @@ from tests.arena.analysis.conftest import SCHOLARS_MATE
 from tests.arena.analysis.test_games import games_in
 from tests.conftest import missing
 
+EVENTS = ("pageerror", "console", "request")
 MARKUP = "</script><img src=x onerror=alert(1)><!-- <b>&amp; $script é"
 GAMES = [
     f'[White "{MARKUP}"]\n[Event "{MARKUP}"]\n\n'
@@ -48,28 +49,40 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=offline)
 
 
+@pytest.fixture(scope="module")
+def tabs(browser):
+    """A new tab costs more than most tests do, so they share one with a mouse and one without."""
+    return browser.new_page(), browser.new_page(has_touch=True, is_mobile=True)
+
+
 @contextmanager
-def opened(browser, report, width, height, **device):
+def opened(page, report, width, height):
     """It also checks that the page complains of nothing, and loads nothing else."""
-    with browser.new_context(viewport={"width": width, "height": height}, **device) as context:
-        page, complaints, requests = context.new_page(), [], set()
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("request", lambda request: requests.add(request.url))
-        page.goto(report[0].as_uri())
-        yield page
-    assert complaints == [] and requests == {report[0].as_uri()}
+    page.goto("about:blank")
+    page.set_viewport_size({"width": width, "height": height})
+    seen = set()
+
+    def note(event):
+        seen.add(getattr(event, "url", event))
+
+    for kind in EVENTS:
+        page.on(kind, note)
+    page.goto(report[0].as_uri())
+    yield page
+    for kind in EVENTS:
+        page.remove_listener(kind, note)
+    assert seen == {report[0].as_uri()}
 
 
 @pytest.fixture
-def page(browser, report):
-    with opened(browser, report, 1280, 800) as page:
+def page(tabs, report):
+    with opened(tabs[0], report, 1280, 800) as page:
         yield page
 
 
 @pytest.fixture(params=[(390, 720), (720, 390), (932, 430)], ids=str)
-def phone(browser, report, request):
-    with opened(browser, report, *request.param, has_touch=True, is_mobile=True) as page:
+def phone(tabs, report, request):
+    with opened(tabs[1], report, *request.param) as page:
         yield page
 
 
@@ -87,8 +100,9 @@ def address(page, fragment):
 
 
 def follow_link(page, fragment):
-    page.goto(address(page, fragment))
-    page.reload()  # Another fragment alone loads nothing.
+    link = address(page, fragment)
+    page.goto("about:blank")  # Another fragment alone loads nothing.
+    page.goto(link)
 
 
 def expect_address(page, fragment):
@@ -157,7 +171,7 @@ def test_keys_step_through_every_game(page):
         press(page, "Home", "ArrowLeft")
         assert drawn(page) == expected(boards(text)[0])
         press(page, "]")
-    press(page, "[", "End", "ArrowLeft", "ArrowLeft")
+    press(page, "[", "[", "End", "ArrowLeft", "ArrowLeft")
     assert heading(page).startswith("32. O-O")
     press(page, "f")
     turned = {63 - square: name for square, name in expected(boards(GAMES[2])[-3]).items()}
