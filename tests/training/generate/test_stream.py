@@ -14,6 +14,7 @@ from batchmate.training.generate.job import LabelJob
 from batchmate.training.generate.shards import LabelSettings
 from batchmate.training.generate.stream import LabelStream, StreamReader
 from batchmate.training.generate.teacher import TeacherLimit
+from tests.commands import RefusedError, run_here
 from tests.training.generate.nnue.synthetic import write_network
 
 
@@ -42,13 +43,13 @@ def test_each_position_comes_as_often_as_asked_and_a_stop_leaves_no_trace(nnue):
     assert len(held_out) == 300 and not seen.keys() & {record.tobytes() for record in held_out}
 
 
-def test_a_run_learns_stores_no_data_and_goes_on_with_its_seed(cli, nnue, tmp_path):
+def test_a_run_learns_stores_no_data_and_goes_on_with_its_seed(nnue, tmp_path):
     flags = f"--engine {shlex.quote(str(nnue))} --endgame-depth 0 --workers 1"
-    command = ("train", "--generate", flags, "--output", tmp_path, "--json", "--batch-size", 256)
+    command = ("train", "--generate", flags, "--output", tmp_path, "--batch-size", 256)
     command += ("--architecture", "native-16x16", "--shuffle-buffer", 2000)
     command += ("--validation-size", 500, "--validate-every", 5)
-    first = json.loads(cli(*command, "--steps", 5).stdout)
-    longer = json.loads(cli(*command, "--steps", 40).stdout)
+    first = run_here(*command, "--steps", 5)
+    longer = run_here(*command, "--steps", 40)
     assert longer["steps"] == 40 and longer["validation_loss"] < first["validation_loss"]
     assert not list(tmp_path.rglob("*.binpack"))
 
@@ -62,7 +63,7 @@ def test_a_run_learns_stores_no_data_and_goes_on_with_its_seed(cli, nnue, tmp_pa
         (("data", "--reuse", 2), "goes with --generate"),
     ],
 )
-def test_bad_arguments_get_one_line_and_no_folder(cli, tmp_path, arguments, message):
-    run = cli("train", "--output", tmp_path / "out", *arguments)
-    assert run.returncode and message in run.stderr and run.stderr.count("\n") == 1
-    assert not (tmp_path / "out").exists()
+def test_bad_arguments_get_one_line_and_no_folder(tmp_path, arguments, message):
+    with pytest.raises(RefusedError, match=message):
+        run_here("train", *arguments, "--output", tmp_path / "run")
+    assert not (tmp_path / "run").exists()
