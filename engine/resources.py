@@ -12,7 +12,7 @@ from batchmate.engine.workers import CLOSING_WAIT, Workers
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import Network, load_network
 from batchmate.nn.score_curve import ScoreCurve
-from batchmate.nn.settings import check_request
+from batchmate.nn.settings import GPU_PROVIDERS, check_request
 from batchmate.nn.wdl_model import WdlModel
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.search import Search
@@ -70,7 +70,9 @@ class Resources:
             return
         with _suspecting(TREE_OPTIONS):
             try:
-                search = Search(options["Hash"], parameters)
+                # A fault for a new page holds the tree's lock for longer than a GPU's batch.
+                resident = evaluator.provider in GPU_PROVIDERS and not on_clock
+                search = Search(options["Hash"], parameters, resident=resident)
             except MemoryError:
                 raise OptionError(f"there is no room for a Hash of {options['Hash']} MB") from None
         if reloads:

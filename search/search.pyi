@@ -6,7 +6,9 @@ from batchmate.search.results import RootMove
 from batchmate.search.tree_copy import TreeCopy
 
 class Search:
-    def __init__(self, megabytes: int, parameters: dict[str, float]) -> None: ...
+    def __init__(
+        self, megabytes: int, parameters: dict[str, float], *, resident: bool = False
+    ) -> None: ...
     def start(
         self,
         game: Game,

@@ -128,9 +128,12 @@ cdef class Search:
     cdef readonly int deepest
     cdef readonly bint has_move, finished
 
-    def __cinit__(self, int megabytes, dict parameters):
+    def __cinit__(self, int megabytes, dict parameters, *, bint resident=False):
+        """`resident` has the system map all the memory now, and not page by page in a search."""
         # NumPy asks for huge pages, which spare a big tree most of its TLB misses.
         cdef unsigned char[::1] memory = np.zeros(<size_t>megabytes << 20, np.uint8)
+        if resident:
+            memory.base.fill(0)
         self.memory, self.workspaces, self.halted = memory, {}, True
         self.task.parameters = <Parameters>parameters
         self.mutex = PyThread_allocate_lock()

@@ -20,7 +20,7 @@ SETTLING, MEASURED = 1.0, 2.0
 def busy_share(network: Network, fen: str, batch_size: int, seconds: float) -> float:
     accelerator = SimulatedAccelerator(network, batch_size=batch_size, seconds=seconds)
     workers = Workers(accelerator.sessions(1))
-    search = Search(512, choose_parameters(network.family, network.metadata, {}))
+    search = Search(512, choose_parameters(network.family, network.metadata, {}), resident=True)
     search.start(Game(fen))
     start = time.perf_counter()
     run = SearchRun(search, Control(), Budget(deadline=SETTLING + MEASURED), prune=False)
