@@ -9,6 +9,7 @@ from importlib import resources
 from pathlib import Path
 
 from batchmate.common.errors import ModelError
+from batchmate.nn.cache import content_of
 from batchmate.nn.encoding.batch import Batch
 from batchmate.nn.families.crazyara.folder import choose_file
 from batchmate.nn.families.family import Encoding, Signature, Tensor
@@ -111,6 +112,8 @@ def load_network(model: str | os.PathLike[str] | None, batch_size: int = 0) -> N
         encoding = recognise(signature)
         if encoding.family == "lc0":
             check_input_format(digest, source, signature, encoding)
+        if encoding.migrate:
+            source = encoding.migrate(content_of(source))
         return Network(path, digest, source, signature, encoding)
 
 

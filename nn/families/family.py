@@ -65,3 +65,4 @@ class Encoding:
     cpu_batch_size: int = 0  # 0 goes by the size of the network
     gpu_form: GpuForm | None = None  # None keeps the family on the CPU
     varying_shapes: bool = False  # whether shapes depend on more than the number of positions
+    migrate: Callable[[bytes], bytes] | None = None  # for a file of an earlier format

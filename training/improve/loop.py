@@ -74,9 +74,10 @@ def improve(
     deadline = RunLimits(hours=options.hours).deadline()
     # Whatever is wrong shows now, and not after a generation's games.
     inherited = export.trained_metadata(inputs.init) if inputs.init else {}
-    settings = replace(
-        settings, architecture=export.choose_architecture(settings.architecture, inherited)
+    architecture = export.choose_architecture(
+        settings.architecture, inherited, output, force=options.force
     )
+    settings = replace(settings, architecture=architecture)
     check_request(hardware.provider, hardware.precision, hardware.batch_size, hardware.devices)
     if not (hardware.cluster and options.device == "cuda"):  # There, the workers have the cards.
         choose_device(options.device)

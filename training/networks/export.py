@@ -11,6 +11,7 @@ from onnx import numpy_helper
 
 from batchmate.common.errors import ModelError, OptionError
 from batchmate.common.files import atomic_write
+from batchmate.common.job import recorded_settings
 from batchmate.data.loader.reader import Records
 from batchmate.data.loader.samples import fill, read_results
 from batchmate.nn.evaluator import Evaluator
@@ -42,15 +43,26 @@ def trained_metadata(path: Path) -> Mapping[str, str]:
     return metadata
 
 
-def choose_architecture(asked: str | None, inherited: Mapping[str, str]) -> str:
-    """`inherited` is the metadata of the network that training goes on from, if there is one."""
+def choose_architecture(
+    asked: str | None, inherited: Mapping[str, str], output: Path, *, force: bool
+) -> str:
+    """`inherited` is the metadata of the network that training goes on from, if there is one.
+
+    A run that has begun in `output` keeps its architecture, whatever the default is by now.
+    """
     usual = inherited.get(ARCHITECTURE_KEY, DEFAULT_ARCHITECTURE)
-    architecture = architecture_name(asked or usual)
-    if inherited and architecture != usual:
+    begun = None if force or inherited else recorded_settings(output).get("architecture")
+    architecture = architecture_name(asked or begun or usual)
+    if inherited and architecture != usual and not _widens(usual, architecture):
         raise OptionError(
             f"--init is a {usual} network, so --architecture cannot be {architecture}"
         )
     return architecture
+
+
+def _widens(old: str, new: str) -> bool:
+    (kind, width, hidden), wider = parse_architecture(old), parse_architecture(new)
+    return kind == "native" and wider == (kind, max(width, wider[1]), hidden)
 
 
 def load_weights(network: Architecture, path: Path) -> None:

@@ -1,17 +1,20 @@
 """The native network in PyTorch, and as the ONNX graph that the engine runs."""
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from onnx import TensorProto
 from torch import Tensor, nn
+from torch.nn import functional
 
 from batchmate.nn.encoding.batch import Batch
 from batchmate.nn.families.native.encoding import NativeBatch
 from batchmate.nn.families.native.family import FORMAT, FORMAT_KEY, INPUTS
 from batchmate.nn.families.native.features import PIECE_AXES, SUMMARY_WIDTH
 from batchmate.nn.families.native.moves import MOVE_CLASSES, PATHS, TACTIC_AXES
+from batchmate.nn.families.native.relations import RELATION_AXES
 from batchmate.training.networks.architecture import Architecture, Arrays, NamedGraph, Tensors
 from batchmate.training.networks.tables import STEPS, FactorisedTable, move_logits, quantise, trunk
 
@@ -20,6 +23,17 @@ HEAD_WIDTH = 32
 # These multiply the learning rate and the weight decay.
 OWN_ROW_RATE = 0.1
 OWN_ROW_DECAY = 50
+# For each kind of row in the piece table, two sets of its axes. Rows that agree along a set share.
+SHARED_AXES = {
+    "piece": ([0, 1, 2], [0, 1, 3, 4]),
+    "threat": ([0, 1, 2, 4], [0, 2, 3, 4]),
+    "target": ([0, 2, 3], [0, 1, 3]),
+    "x-ray": ([0, 1, 2, 3], [0, 1, 2, 4, 5]),
+    "check": ([0, 1], [0, 2]),
+    "tactic": ([0, 2, 3, 4, 5], [0, 1, 2, 3]),
+    "move": ([0, 1], [1, 2]),
+    "siege": ([0, 1, 2], [0, 1, 3, 4]),
+}
 
 
 def count_through(*axes: int) -> Tensor:
@@ -28,11 +42,11 @@ def count_through(*axes: int) -> Tensor:
 
 
 def piece_table(width: int) -> FactorisedTable:
-    rows = count_through(*PIECE_AXES)
-    side, piece, square, danger, marked = range(5)
-    factors = ([side, piece, square], [side, piece, danger, marked])
-    table = FactorisedTable([rows[:, factor] for factor in factors], width)
-    nn.init.normal_(table.shared, std=0.04)
+    """The relations start at zero, as they do in a network of format 1."""
+    axes = {"piece": PIECE_AXES, **RELATION_AXES}
+    parts = [[count_through(*axes[kind])[:, key] for key in SHARED_AXES[kind]] for kind in axes]
+    table = FactorisedTable(parts, width)
+    nn.init.normal_(table.shared[: table.factors[: math.prod(PIECE_AXES)].max() + 1], std=0.04)
     return table
 
 
@@ -41,7 +55,7 @@ def move_table(width: int) -> FactorisedTable:
     rows = torch.cat([paths, torch.tensor(PATHS)[paths[:, 0]]], 1)
     path, kind, piece, origin, target = range(5)
     factors = ([piece, origin], [piece, target], [piece, kind], [target, kind], [path])
-    return FactorisedTable([rows[:, factor] for factor in factors], width)
+    return FactorisedTable([[rows[:, factor] for factor in factors]], width)
 
 
 def tactic_table() -> FactorisedTable:
@@ -54,19 +68,19 @@ def tactic_table() -> FactorisedTable:
         [piece, exchange, peril],
         [piece, exchange, check, threats],
     )
-    return FactorisedTable([rows[:, factor] for factor in factors], 1)
+    return FactorisedTable([[rows[:, factor] for factor in factors]], 1)
 
 
 class NativeNetwork(Architecture):
-    def __init__(self, width: int, hidden: int, *, paired: bool = False) -> None:
+    def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
-        self.width, self.paired = width, paired
+        self.width = width
         head = min(hidden, HEAD_WIDTH)
         self.pieces = piece_table(width)
         self.moves = move_table(head)
         self.tactics = tactic_table()
         self.from_summary = nn.Linear(SUMMARY_WIDTH, hidden)
-        self.from_trunk = nn.Linear(width // 2 if paired else width, hidden, bias=False)
+        self.from_trunk = nn.Linear(width, hidden, bias=False)
         self.query = nn.Linear(hidden, head)
         self.value = nn.Linear(hidden, head)
         self.wdl = nn.Linear(head, 3, bias=False)
@@ -83,8 +97,7 @@ class NativeNetwork(Architecture):
 
     def forward(self, sample: Tensors) -> tuple[Tensor, Tensor]:
         summary = sample["summary"]
-        sums = trunk(self.pieces(), sample["pieces"], sample["present"][:, 0])
-        units = torch.mul(*sums.chunk(2, 1)) if self.paired else sums.square()
+        units = trunk(self.pieces(), sample["pieces"], sample["present"][:, 0])
         hidden = (self.from_trunk(units) + self.from_summary(summary)).relu()
         wdl = self.wdl(self.value(hidden).relu()) + self.direct_wdl(summary)
         lists = (sample["moves"], sample["tactics"], sample["counts"])
@@ -136,10 +149,14 @@ class NativeNetwork(Architecture):
         return graph.node("Add", products, biases)
 
     def read_weights(self, weights: Tensors) -> None:
-        state = dict(weights)
-        state["pieces.own"] = weights["pieces.own"] / STEPS
+        """They may be those of a narrower trunk. The new units then count for nothing at first."""
+        state, width = dict(weights), weights["pieces.own"].shape[1]
+        state["pieces.own"] = torch.cat(
+            [weights["pieces.own"] / STEPS, self.pieces().detach()[:, width:]], 1
+        )
         state["tactics.own"] = weights["tactics.own"][:, None]
-        state["from_trunk.weight"] = weights["from_trunk.weight"] * STEPS**2
+        from_trunk = weights["from_trunk.weight"] * STEPS**2
+        state["from_trunk.weight"] = functional.pad(from_trunk, (0, self.width - width))
         self.load_state_dict(
             {
                 name: torch.zeros_like(old) if name.endswith(".shared") else state[name]

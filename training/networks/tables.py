@@ -14,23 +14,28 @@ UNFOLD_SWEEPS = 3
 class FactorisedTable(nn.Module):
     """Each row is its own weights plus rows that it shares with its like, so rare rows learn too.
 
-    `keys` has a tensor for each factor, of shape [rows, any]. Rows with equal keys share a row.
+    Each of the `parts` is a run of rows, with a tensor of keys for each factor, of shape
+    [rows, any]. A part's rows with equal keys share a row.
     """
 
     factors: Tensor
 
-    def __init__(self, keys: Sequence[Tensor], width: int) -> None:
+    def __init__(self, parts: Sequence[Sequence[Tensor]], width: int) -> None:
         super().__init__()
         factors, count = [], 0
-        for key in keys:
-            # No part of a key reaches 4096.
-            numbers = (key * 4096 ** torch.arange(key.shape[1])).sum(1)
-            kinds, index = torch.unique(numbers, return_inverse=True)
-            factors.append(index + count)
-            count += len(kinds)
-        self.register_buffer("factors", torch.stack(factors, 1).int(), persistent=False)
+        for keys in parts:
+            columns = []
+            for key in keys:
+                # No column of a key reaches 4096.
+                numbers = (key * 4096 ** torch.arange(key.shape[1])).sum(1)
+                kinds, index = torch.unique(numbers, return_inverse=True)
+                columns.append(index + count)
+                count += len(kinds)
+            factors.append(torch.stack(columns, 1))
+        self.register_buffer("factors", torch.cat(factors).int(), persistent=False)
         self.own = nn.Parameter(torch.zeros(len(self.factors), width))
         self.shared = nn.Parameter(torch.zeros(count, width))
+        self.register_load_state_dict_pre_hook(_add_missing_rows)
 
     def forward(self) -> Tensor:
         return self.own + functional.embedding_bag(self.factors, self.shared, mode="sum")
@@ -48,16 +53,27 @@ class FactorisedTable(nn.Module):
             self.own.sub_(means[index])
 
 
+def _add_missing_rows(table: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    for name, weights in table.named_parameters(prefix.removesuffix(".")):
+        state[name] = with_rows_of(weights, state[name])
+
+
+def with_rows_of(weights: Tensor, stored: Tensor) -> Tensor:
+    """A checkpoint from before native format 2 lacks a table's last rows. They start as zeros."""
+    missing = len(weights) - len(stored) if stored.ndim == 2 else 0
+    return functional.pad(stored, (0, 0, 0, missing)) if missing > 0 else stored
+
+
 def quantise(table: Tensor) -> Tensor:
     return (table.detach() * STEPS).round().clamp(-127, 127)
 
 
 def trunk(table: Tensor, pieces: Tensor, present: Tensor) -> Tensor:
-    """Sum each position's rows as the 8-bit file will, and clip to 0..1."""
+    """Sum each position's rows as the 8-bit file will, then clip to 0..1 and square."""
     # The value is the rounded table's, and the gradient passes straight through the rounding.
     rounded = quantise(table) / STEPS + (table - table.detach())
     sums = functional.embedding_bag(pieces, rounded, mode="sum", per_sample_weights=present.float())
-    return functional.hardtanh(sums, 0, 1)
+    return functional.hardtanh(sums, 0, 1).square()
 
 
 def move_logits(

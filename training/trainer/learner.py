@@ -9,6 +9,7 @@ from batchmate.common.errors import OptionError
 from batchmate.training.networks.architecture import Architecture, Tensors
 from batchmate.training.networks.fused.kernels import Kernels
 from batchmate.training.networks.fused.step import FusedStep, has_kernels
+from batchmate.training.networks.tables import with_rows_of
 from batchmate.training.trainer.objective import DRAW_WEIGHT, Losses, measure, value_target
 from batchmate.training.trainer.settings import NetworkSettings
 from batchmate.training.trainer.worker_group import ALONE, WorkerGroup
@@ -113,6 +114,8 @@ class Learner:
         self._fused = None
         self.network.load_state_dict(state["weights"])
         self._optimiser.load_state_dict(state["optimiser"])
+        for weights, averages in self._optimiser.state.items():
+            averages |= {name: with_rows_of(weights, each) for name, each in averages.items()}
         self._schedule.load_state_dict(state["schedule"])
         if state["scaler"]:  # A run on the CPU has none.
             self._scaler.load_state_dict(state["scaler"])

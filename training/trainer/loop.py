@@ -68,7 +68,14 @@ def train(
         refuse_input(output / MODEL, [options.baseline])
         load_network(options.baseline)  # Better to fail now than at the first match.
     inherited = trained_metadata(inputs.init) if inputs.init else {}
-    settings = _complete(settings, inherited)
+    settings = replace(
+        settings,
+        architecture=choose_architecture(
+            settings.architecture, inherited, output, force=options.force
+        ),
+        score_scale=settings.score_scale
+        or float(inherited.get(SCORE_SCALE_KEY, DEFAULT_SCORE_SCALE)),
+    )
     metadata = {key: value for key, value in inherited.items() if key.startswith(SEARCH_PREFIX)}
     metadata |= {SEARCH_PREFIX + name: value for name, value in options.search.items()}
     metadata[ARCHITECTURE_KEY] = str(settings.architecture)
@@ -137,12 +144,6 @@ def _pytorch_set_up(threads: int) -> Iterator[None]:
         raise
     finally:
         torch.set_flush_denormal(False)
-
-
-def _complete(settings: NetworkSettings, inherited: Mapping[str, str]) -> NetworkSettings:
-    architecture = choose_architecture(settings.architecture, inherited)
-    scale = settings.score_scale or float(inherited.get(SCORE_SCALE_KEY, DEFAULT_SCORE_SCALE))
-    return replace(settings, architecture=architecture, score_scale=scale)
 
 
 def _combined(rows: Sequence[history.Row]) -> history.Row:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from batchmate.common.errors import OptionError
 
-DEFAULT_ARCHITECTURE = "native-256x64"
+DEFAULT_ARCHITECTURE = "native-512x64"
 SEARCH_PREFIX = "search."  # in a model's metadata
 SHUFFLE_BUFFER = 2_000_000  # positions
 FINE_TUNING_RATE = 0.0002  # At the usual rate, a trained network is lost in twenty steps.

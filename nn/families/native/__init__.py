@@ -1,5 +1,5 @@
 """Batchmate's own network family.
 
-Stored networks depend on every index and number that this package computes. To change one, add a
-format version and keep the old encoding beside the new.
+Stored networks depend on every index and number that this package computes. To add inputs, give
+them rows at the end of the table, raise the format, and let `migration.py` fill those with zeros.
 """

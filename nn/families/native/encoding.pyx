@@ -6,7 +6,8 @@ from libc.string cimport memcpy, memset
 
 from batchmate.board.position cimport MAX_MOVES, Move, Position
 from batchmate.nn.encoding.batch cimport Batch, Evaluation
-from batchmate.nn.families.native.features cimport MAX_FEATURES, SUMMARY_SIZE, Features, encode
+from batchmate.nn.families.native.features cimport SUMMARY_SIZE, Features, encode
+from batchmate.nn.families.native.relations cimport MAX_FEATURES
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from batchmate.nn.encoding.alignment import own_pages
 
 # Lengths are rounded up to these, so that a session sees few shapes.
 cdef enum:
-    PIECE_STEP = 4
+    PIECE_STEP = 8
     MOVE_STEP = 8
 
 
@@ -56,7 +57,7 @@ cdef class Lists:
 
 cdef class NativeBatch(Batch):
     cdef Lists pieces, moves, tactics
-    cdef uint8_t[::1] present  # shaped like the padded pieces: 1 for a piece, 0 for padding
+    cdef uint8_t[::1] present  # shaped like the padded pieces: 1 for a row, 0 for padding
     cdef float[:, ::1] summary, wdl
     cdef float[::1] logits     # shaped like the padded moves
 

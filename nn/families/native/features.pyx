@@ -3,6 +3,7 @@ from batchmate.board.game cimport Game
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.position cimport KING, MAX_MOVES, PAWN, pieces
 from batchmate.nn.families.native.moves cimport MoveTally, encode_moves
+from batchmate.nn.families.native.relations cimport MAX_FEATURES, RowList, encode_relations
 from batchmate.nn.families.native.summary cimport summarise
 from batchmate.nn.families.native.survey cimport Side, Survey, take_survey
 
@@ -30,7 +31,10 @@ cdef int encode(const Position* position, const Move* moves, int count,
     encode_moves(position, &survey, moves, count, out.moves, out.tactics, &tally)
     summarise(position, &survey, &tally, out.summary)
     cdef int written = encode_pieces(position, &survey, position.mover, out.pieces)
-    return written + encode_pieces(position, &survey, position.mover ^ 1, out.pieces + written)
+    written += encode_pieces(position, &survey, position.mover ^ 1, out.pieces + written)
+    cdef RowList rows = RowList(out.pieces, written)
+    encode_relations(position, &survey, moves, out.tactics, count, &rows)
+    return rows.count
 
 
 cdef inline int encode_pieces(const Position* position, const Survey* survey, int color,
@@ -60,7 +64,7 @@ cdef inline int encode_pieces(const Position* position, const Survey* survey, in
 
 
 def features_of(Game game not None):
-    """Return the piece rows, the summary, and each legal move's row and tactic."""
+    """Return the piece table's rows, the summary, and each legal move's row and tactic."""
     cdef Move moves[MAX_MOVES]
     cdef int32_t piece_rows[MAX_FEATURES]
     cdef int32_t move_rows[MAX_MOVES]

@@ -4,10 +4,12 @@ from numpy.typing import NDArray
 
 from batchmate.nn.encoding.batch import Batch
 
+BEST_LEVEL: int
+
 class Tables:
     width: int
     def __init__(
-        self, pieces: NDArray[Any], moves: NDArray[Any], tactics: NDArray[Any]
+        self, pieces: NDArray[Any], moves: NDArray[Any], tactics: NDArray[Any], level: int = ...
     ) -> None: ...
 
 class LookUpBatch(Batch):

@@ -4,73 +4,56 @@ ONNX Runtime copies every row that it looks up, which takes longer than all of t
 """
 
 from libc.math cimport isfinite
-from libc.stdint cimport int16_t, int32_t, uint16_t
+from libc.stdint cimport int8_t, int32_t
 
 from batchmate.board.position cimport MAX_MOVES, Move, Position
 from batchmate.nn.encoding.batch cimport Batch, Evaluation
-from batchmate.nn.families.native.features cimport MAX_FEATURES, SUMMARY_SIZE, Features, encode
+from batchmate.nn.families.native.features cimport SUMMARY_SIZE, Features, encode
+from batchmate.nn.families.native.relations cimport MAX_FEATURES
 
 import numpy as np
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.encoding.alignment import aligned
-from batchmate.nn.families.native.features import PIECE_AXES
 from batchmate.nn.families.native.moves import MOVE_CLASSES, PATHS, TACTIC_AXES
+from batchmate.nn.families.native.relations import TABLE_ROWS
+
+
+cdef extern from "nn/families/native/trunk.h" nogil:
+    enum:
+        BM_LINE
+    ctypedef void (*bm_trunk_kernel)(const int8_t* table, int width, const int32_t* rows,
+                                     int count, float* out) noexcept nogil
+    bm_trunk_kernel bm_trunk_for(int level)
+    int bm_vector_level()
 
 cdef enum:
-    FULL = 128   # the sum at which a unit of the trunk is clipped
-    OFFSET = 128  # added to each weight of the piece table, so that none is negative
-    PAIRS = 32   # of weights, in a cache line
     QUERY_WIDTH = 32
     LANES = 4
 
+BEST_LEVEL = bm_vector_level()
+
 
 cdef class Tables:
-    """Shared by all of a network's batches. Raises ModelError for shapes that it cannot use."""
+    """Shared by all of a network's batches. Raises ModelError for shapes that it cannot use.
+
+    The kernel is that of the best vector level up to `level`.
+    """
 
     cdef readonly int width
-    cdef const uint16_t[:, ::1] pieces
+    cdef const int8_t[:, ::1] pieces
     cdef const float[:, ::1] moves
     cdef const float[::1] tactics
+    cdef bm_trunk_kernel trunk
 
-    def __init__(self, pieces, moves, tactics):
+    def __init__(self, pieces, moves, tactics, int level=BEST_LEVEL):
         self.width = pieces.shape[pieces.ndim - 1]
-        if (pieces.shape != (np.prod(PIECE_AXES), self.width) or self.width % (2 * PAIRS)
+        if (pieces.shape != (TABLE_ROWS, self.width) or self.width % BM_LINE
                 or moves.shape != (len(PATHS) * MOVE_CLASSES, QUERY_WIDTH)
                 or tactics.shape != (np.prod(TACTIC_AXES),)):
             raise ModelError("its tables have other shapes than the look-ups are made for")
-        halves = (pieces.astype(np.int16) + OFFSET).astype(np.uint16).reshape(-1, 2, PAIRS)
-        self.pieces = aligned((halves[:, 0] | halves[:, 1] << 8).reshape(len(pieces), -1))
-        self.moves, self.tactics = aligned(moves), aligned(tactics)
-
-
-cdef inline float activation(uint16_t total, int count) noexcept nogil:
-    cdef int16_t clipped = max(<int16_t>0, min(<int16_t>FULL, <int16_t>(total - OFFSET * count)))
-    return <int16_t>(clipped * clipped)
-
-
-cdef inline void sum_line(const uint16_t* table, Py_ssize_t stride, const int32_t* rows, int count,
-                          float* out) noexcept nogil:
-    """Two weights share each 16-bit number, so that no byte has to be widened.
-
-    The sum of the whole numbers, less that of their high bytes, is the sum of their low bytes.
-    """
-    cdef uint16_t whole[PAIRS]
-    cdef uint16_t high[PAIRS]
-    cdef const uint16_t* line
-    cdef int piece, i
-    for i in range(PAIRS):
-        whole[i] = high[i] = 0
-    for piece in range(count):
-        line = table + rows[piece] * stride
-        # GCC vectorises these two loops, but not one that does both.
-        for i in range(PAIRS):
-            whole[i] += line[i]
-        for i in range(PAIRS):
-            high[i] += line[i] >> 8
-    for i in range(PAIRS):
-        out[i] = activation(whole[i] - (high[i] << 8), count)
-        out[PAIRS + i] = activation(high[i], count)
+        self.pieces, self.moves, self.tactics = aligned(pieces), aligned(moves), aligned(tactics)
+        self.trunk = bm_trunk_for(min(level, BEST_LEVEL))
 
 
 cdef inline void multiply(const float* first, const float* second, float* sums) noexcept nogil:
@@ -96,7 +79,7 @@ cdef class LookUpBatch(Batch):
         self.moves = np.empty((capacity, MAX_MOVES), np.int32)
         self.tactics = np.empty((capacity, MAX_MOVES), np.int32)
         self.counts = np.zeros(capacity, np.intc)
-        self.trunk = np.zeros((capacity, tables.width), np.float32)
+        self.trunk = aligned(np.zeros((capacity, tables.width), np.float32))
         self.summary = np.zeros((capacity, SUMMARY_SIZE), np.float32)
         self.wdl = np.zeros((capacity, 3), np.float32)
         self.query = np.zeros((capacity, QUERY_WIDTH), np.float32)
@@ -104,13 +87,12 @@ cdef class LookUpBatch(Batch):
     cdef int add(self, const Position* line, int length, const Move* moves,
                  int count) noexcept nogil:
         cdef int32_t rows[MAX_FEATURES]
-        cdef int block, slot = self.size
+        cdef int slot = self.size
         cdef Features out = Features(&rows[0], &self.summary[slot, 0], &self.moves[slot, 0],
                                      &self.tactics[slot, 0])
-        cdef int pieces = encode(&line[length - 1], moves, count, &out)
-        for block in range(self.tables.width // (2 * PAIRS)):
-            sum_line(&self.tables.pieces[0, PAIRS * block], self.tables.width // 2, rows, pieces,
-                     &self.trunk[slot, 2 * PAIRS * block])
+        cdef int row_count = encode(&line[length - 1], moves, count, &out)
+        self.tables.trunk(&self.tables.pieces[0, 0], self.tables.width, rows, row_count,
+                          &self.trunk[slot, 0])
         self.counts[slot] = count
         self.size += 1
         return slot

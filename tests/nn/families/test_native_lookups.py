@@ -9,10 +9,14 @@ from onnx import numpy_helper
 
 from batchmate.board.game import Game
 from batchmate.common.errors import ModelError
+from batchmate.nn.encoding import slots
 from batchmate.nn.evaluate_games import ask
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.families.native.encoding import NativeBatch
-from batchmate.nn.families.native.lookups import LookUpBatch
+from batchmate.nn.families.native.features import features_of
+from batchmate.nn.families.native.lookups import BEST_LEVEL, LookUpBatch, Tables
+from batchmate.nn.families.native.moves import MOVE_CLASSES, PATHS, TACTIC_AXES
+from batchmate.nn.families.native.relations import TABLE_ROWS
 from batchmate.nn.providers.cpu_session import open_cpu_session
 from tests.nn.families.test_native_features import CROWDED, SPECIAL
 
@@ -56,14 +60,18 @@ def test_the_default_network_does_its_own_look_ups(model, tmp_path, games):
     assert faithful_batch(model, tmp_path, games) is LookUpBatch
 
 
-def test_the_largest_weights_do_not_spill_into_their_neighbours(model, tmp_path, games):
-    def extreme(name, array):
-        if name == "pieces.own":
-            return np.resize(np.int8([127, -128, 3]), array.shape[1]) + np.zeros_like(array)
-        return array
-
-    change_weights(model, extreme)
-    assert faithful_batch(model, tmp_path, games) is LookUpBatch
+@pytest.mark.parametrize("level", range(BEST_LEVEL + 1))
+def test_each_kernel_sums_exactly(games, level):
+    table = np.random.default_rng(0).integers(-20, 24, (TABLE_ROWS, 128), np.int8)
+    table[:, :3] = [127, -128, 3]
+    moves = np.zeros((len(PATHS) * MOVE_CLASSES, 32), np.float32)
+    batch = LookUpBatch(
+        Tables(table, moves, np.zeros(np.prod(TACTIC_AXES), np.float32), level), len(games)
+    )
+    for game in games:
+        slots.add_game(batch, game)
+    sums = np.array([table[features_of(game)[0]].sum(0) for game in games])
+    np.testing.assert_array_equal(batch.tensors(len(games))["trunk"], sums.clip(0, 128) ** 2)
 
 
 def test_a_graph_with_other_names_runs_whole(model, tmp_path, games):

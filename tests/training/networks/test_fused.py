@@ -43,10 +43,13 @@ def random_sample(network, size, *, visits):
     return sample | {"target": value_target(sample, BLEND)}
 
 
-def random_network(width, hidden, paired):
-    network = NativeNetwork(width, hidden, paired=paired)
+def random_network(width, hidden):
+    network = NativeNetwork(width, hidden)
     for table in (network.pieces, network.moves, network.tactics):
         torch.nn.init.normal_(table.own, std=0.3)  # Some sums are clipped at either end.
+    # The kernels round to bfloat16, which would tip units that are near 0 on or off.
+    for layer, distance in ((network.from_summary, 2), (network.value, 4)):
+        layer.bias.data = torch.randn_like(layer.bias).sign() * distance
     return network
 
 
@@ -57,8 +60,7 @@ def new_optimiser(network):
 
 def assert_near(ours, theirs):
     assert theirs.any()
-    # The kernels round to bfloat16, which tips a few hidden units over their thresholds.
-    assert (ours - theirs).norm() < 0.08 * theirs.norm()
+    assert (ours - theirs).norm() < 0.02 * theirs.norm()
 
 
 def check_against_pytorch(network, sample, kernels):
@@ -85,14 +87,14 @@ def check_against_pytorch(network, sample, kernels):
 
 
 @pytest.mark.parametrize("level", range(BEST_LEVEL + 1))
-@pytest.mark.parametrize(("width", "hidden", "paired"), [(64, 32, False), (128, 96, True)])
-def test_each_kind_of_vector(level, width, hidden, paired):
-    network = random_network(width, hidden, paired)
-    check_against_pytorch(network, random_sample(network, 301, visits=paired), Kernels(level))
+@pytest.mark.parametrize(("width", "hidden", "visits"), [(64, 32, False), (128, 96, True)])
+def test_each_kind_of_vector(level, width, hidden, visits):
+    network = random_network(width, hidden)
+    check_against_pytorch(network, random_sample(network, 301, visits=visits), Kernels(level))
 
 
 def test_a_large_batch_on_three_threads():
     torch.set_num_threads(3)
-    network = random_network(320, 32, paired=False)
+    network = random_network(320, 32)
     sample = random_sample(network, SEGMENT_SIZE + 1001, visits=False)
     check_against_pytorch(network, sample, Kernels())

@@ -282,7 +282,19 @@ def test_init_goes_on_from_the_built_in_network(train):
     text = "a --init default --steps 1 --learning-rate 1e-12 --validation-size 100"
     figures = train(text, usual="--batch-size 16 --shuffle-buffer 100")
     assert predictions(figures["model"]) == pytest.approx(predictions(None), abs=1e-4)
-    assert load_network(figures["model"]).metadata == load_network(None).metadata
+    kept = dict(load_network(None).metadata, **{"batchmate.native_format": "2"})
+    kept.pop("wdl_model", None)  # It was fitted on the games of the network as it was.
+    assert load_network(figures["model"]).metadata == kept
+
+
+def test_init_may_widen_a_network_of_format_1(train):
+    old = FIXTURES / "native-v1.onnx.gz"
+    hidden = load_network(old).metadata[export.ARCHITECTURE_KEY].split("x")[1]
+    figures = train(
+        f"a --init {old} --architecture native-72x{hidden} --steps 1 --learning-rate 1e-12"
+    )
+    assert load_network(figures["model"]).metadata[export.ARCHITECTURE_KEY] == f"native-72x{hidden}"
+    assert predictions(figures["model"]) == pytest.approx(predictions(old), abs=1e-4)
 
 
 def test_the_start_has_a_safe_rate_and_competes_for_best(train, tmp_path):
@@ -414,11 +426,23 @@ def test_a_run_folder_of_format_1_goes_on(train, tmp_path):
     assert last["validation_loss"] == pytest.approx(expected["validation_loss"], abs=0.02)
 
 
-def test_a_network_of_format_1_opens(tmp_path):
-    expected = json.loads((FIXTURES / "native-v1.json").read_text())
-    assert predictions(FIXTURES / "native-v1.onnx.gz") == pytest.approx(expected, abs=1e-4)
+def test_a_run_keeps_its_architecture_when_the_default_changes(train, monkeypatch):
+    for default, steps in (("native-8x8", 1), ("native-16x8", 2)):
+        monkeypatch.setattr(export, "DEFAULT_ARCHITECTURE", default)
+        figures = train(f"a --steps {steps}", usual="--batch-size 16 --shuffle-buffer 100")
+        assert load_network(figures["model"]).metadata[export.ARCHITECTURE_KEY] == "native-8x8"
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_network_of_each_format_opens(version):
+    expected = json.loads((FIXTURES / f"native-v{version}.json").read_text())
+    found = predictions(FIXTURES / f"native-v{version}.onnx.gz")
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_network_of_a_later_format_is_refused(tmp_path):
     model = onnx.load_from_string(gzip.decompress((FIXTURES / "native-v1.onnx.gz").read_bytes()))
-    onnx.helper.set_model_props(model, {"batchmate.native_format": "2"})
+    onnx.helper.set_model_props(model, {"batchmate.native_format": "3"})
     onnx.save(model, tmp_path / "later.onnx")
     with pytest.raises(ModelError, match="later version"):
         load_network(tmp_path / "later.onnx")

@@ -15,6 +15,12 @@
 
 enum { HALF = BLOCK / 2, VECTORS = BLOCK / LANES, DEPTH = 128 };
 enum { FLOATS, PAIRS };
+enum { AHEAD = 24 }; /* how many rows, or lines, to ask memory for before they are needed */
+
+OP void prefetch_row(const float* row) {
+    prefetch(row + AHEAD * BLOCK);
+    prefetch(row + AHEAD * BLOCK + HALF);
+}
 
 OP Vector load_pairs(const Pair* pairs) { return load((const float*)pairs); }
 OP void store_pairs(Pair* pairs, Vector values) { store((float*)pairs, values); }

@@ -2,8 +2,7 @@
  * for each kind of vector.
  *
  * The trunk is worked on a line of 64 columns at a time, so that its part of the table, and then
- * of the gradient, stays in the cache. A line is two blocks. It gives a block of units if it is
- * `paired`, each the product of a column from either block, and otherwise two blocks of squares.
+ * of the gradient, stays in the cache. A line is two blocks.
  */
 #ifndef BATCHMATE_KERNELS_H
 #define BATCHMATE_KERNELS_H
@@ -57,7 +56,7 @@ typedef struct {
 } Heads;
 
 typedef struct {
-    int lines, paired, hidden;
+    int lines, hidden;
     const Pair* from_trunk; /* a row is for units j and j + 16 of a block */
     Heads heads;
     const float* outs_transposed;
@@ -79,18 +78,18 @@ typedef struct {
 
 typedef struct {
     const char* name;
-    /* One line of the sums of `count` positions. */
-    void (*look_up)(const int8_t* table, const int32_t* lists, ptrdiff_t stride,
-                    const int32_t* lengths, int count, uint8_t* sums);
+    /* One line of the sums of `count` positions, whose lists of rows are end to end. */
+    void (*look_up)(const int8_t* table, const int32_t* rows, const int64_t* starts, int count,
+                    uint8_t* sums);
     /* From the sums to the loss of `objective.py` and back to the hidden layer, for the tiles from
      * `start` to `stop`. Adds to `grads`, and returns their part of the batch's mean loss. */
     float (*heads)(const Network* network, const Batch* batch, int start, int stop,
                    const Heads* grads);
     /* For one block of units: adds to its weights' gradient, and writes its columns' gradients,
-     * 16 pairs a position. With no `second`, the units are squares. */
+     * 16 pairs a position. */
     void (*backward)(const uint8_t* sums, const Pair* weights, const Pair* by_unit,
                      const Pair* by_position, int hidden, int count, float* weight_grad,
-                     Pair* first, Pair* second);
+                     Pair* columns);
     /* Sums those gradients for each row of the table, on top of `grad` if `add`. */
     void (*gather)(const Pair* columns, const Index* index, int add, float* grad);
     /* AdamW's step for the rows that are `seen`, and for all shared rows. */

@@ -4,7 +4,7 @@
 
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memchr
+from libc.string cimport memchr, memcpy
 
 
 cdef extern from "training/networks/fused/kernels.h" nogil:
@@ -41,7 +41,7 @@ cdef extern from "training/networks/fused/kernels.h" nogil:
         float* tactics
         float* moves
     ctypedef struct Network:
-        int lines, paired, hidden
+        int lines, hidden
         const Pair* from_trunk
         Heads heads
         const float* outs_transposed
@@ -64,11 +64,10 @@ cdef extern from "training/networks/fused/kernels.h" nogil:
         Pair* by_position
     ctypedef struct Functions "Kernels":
         const char* name
-        void (*look_up)(const int8_t*, const int32_t*, ptrdiff_t, const int32_t*, int,
-                        uint8_t*) noexcept nogil
+        void (*look_up)(const int8_t*, const int32_t*, const int64_t*, int, uint8_t*) noexcept nogil
         float (*heads)(const Network*, const Batch*, int, int, const Heads*) noexcept nogil
         void (*backward)(const uint8_t*, const Pair*, const Pair*, const Pair*, int, int, float*,
-                      Pair*, Pair*) noexcept nogil
+                      Pair*) noexcept nogil
         void (*gather)(const Pair*, const Index*, int, float*) noexcept nogil
         void (*update)(const Factorised*, const float*, const uint8_t*, float*) noexcept nogil
         void (*fold)(const Factorised*, float*) noexcept nogil
@@ -80,33 +79,33 @@ BLOCK_WIDTH, TILE_SIZE, SEGMENT_SIZE, WIDEST_HIDDEN = BLOCK, TILE, SEGMENT, MOST
 BEST_LEVEL = bm_vector_level()
 
 
-def count_present(const uint8_t[:, ::1] present, int32_t[::1] lengths):
-    """The lengths of lists that are 1s and then 0s."""
-    cdef Py_ssize_t n, width = present.shape[1]
+def unpad(const int32_t[:, ::1] lists, const uint8_t[:, ::1] present, int32_t[::1] rows,
+          int64_t[::1] starts):
+    """Puts the lists end to end. Each one's `present` is 1s and then 0s."""
+    cdef Py_ssize_t n, length, width = present.shape[1]
     cdef const uint8_t* end
     with nogil:
+        starts[0] = 0
         for n in range(present.shape[0]):
             end = <const uint8_t*>memchr(&present[n, 0], 0, width)
-            lengths[n] = end - &present[n, 0] if end else width
+            length = end - &present[n, 0] if end else width
+            memcpy(&rows[starts[n]], &lists[n, 0], length * sizeof(int32_t))
+            starts[n + 1] = starts[n] + length
 
 
-def invert(const int32_t[:, ::1] lists, const int32_t[::1] lengths, int32_t[::1] starts,
+def invert(const int32_t[::1] rows, const int64_t[::1] starts, int32_t[::1] row_starts,
            uint16_t[::1] positions):
-    """Sorts a segment's positions by the rows that they have. `starts` is zeros, two longer than
-    the table."""
+    """Sorts a segment's positions by the rows that they have. `row_starts` is zeros, two longer
+    than the table."""
     cdef Py_ssize_t n, i
-    cdef const int32_t* rows
-    cdef int32_t* ends = &starts[1]
+    cdef int32_t* ends = &row_starts[1]
     with nogil:
-        for n in range(lists.shape[0]):
-            rows = &lists[n, 0]
-            for i in range(lengths[n]):
-                ends[rows[i] + 1] += 1
-        for i in range(1, starts.shape[0]):
-            starts[i] += starts[i - 1]
-        for n in range(lists.shape[0]):
-            rows = &lists[n, 0]
-            for i in range(lengths[n]):
+        for i in range(starts[0], starts[starts.shape[0] - 1]):
+            ends[rows[i] + 1] += 1
+        for i in range(1, row_starts.shape[0]):
+            row_starts[i] += row_starts[i - 1]
+        for n in range(starts.shape[0] - 1):
+            for i in range(starts[n], starts[n + 1]):
                 positions[ends[rows[i]]] = <uint16_t>n
                 ends[rows[i]] += 1
 
@@ -146,20 +145,19 @@ cdef class Kernels:
     def name(self):
         return self.run.name.decode()
 
-    def look_up(self, const int8_t[:, ::1] table, const int32_t[:, ::1] lists,
-                const int32_t[::1] lengths, uint8_t[:, ::1] sums):
+    def look_up(self, const int8_t[:, ::1] table, const int32_t[::1] rows,
+                const int64_t[::1] starts, uint8_t[:, ::1] sums):
         with nogil:
-            self.run.look_up(&table[0, 0], &lists[0, 0], lists.shape[1], &lengths[0],
-                             lists.shape[0], &sums[0, 0])
+            self.run.look_up(&table[0, 0], &rows[0], &starts[0], starts.shape[0] - 1, &sums[0, 0])
 
-    def heads(self, const uint8_t[:, :, ::1] sums, bint paired, const Pair[:, ::1] from_trunk,
+    def heads(self, const uint8_t[:, :, ::1] sums, const Pair[:, ::1] from_trunk,
               weights, outs_transposed, sample, float draw_weight, float policy_weight, int start,
               int stop, grads, Pair[:, ::1] by_unit, Pair[:, ::1] by_position):
         """`weights` and `grads` are arrays in the order of `Heads`."""
         cdef const int32_t[:, ::1] moves = sample["moves"], tactics = sample["tactics"]
         cdef const int32_t[::1] counts = sample["counts"]
         cdef const int64_t[::1] best = sample["best"]
-        cdef Network network = Network(sums.shape[0], paired, from_trunk.shape[1],
+        cdef Network network = Network(sums.shape[0], from_trunk.shape[1],
                                        &from_trunk[0, 0], heads_of(weights), floats(outs_transposed))
         cdef Batch batch = Batch(
             counts.shape[0], &sums[0, 0, 0], sums.strides[0], floats(sample["summary"]),
@@ -176,12 +174,11 @@ cdef class Kernels:
 
     def backward(self, const uint8_t[:, :] sums, const Pair[:, ::1] weights,
                  const Pair[:, ::1] by_unit, const Pair[:, ::1] by_position,
-                 float[:, ::1] weight_grad, Pair[:, :, ::1] columns):
+                 float[:, ::1] weight_grad, Pair[:, ::1] columns):
         with nogil:
             self.run.backward(&sums[0, 0], &weights[0, 0], &by_unit[0, 0], &by_position[0, 0],
                               weight_grad.shape[1], sums.shape[0], &weight_grad[0, 0],
-                              &columns[0, 0, 0],
-                              &columns[1, 0, 0] if columns.shape[0] == 2 else NULL)
+                              &columns[0, 0])
 
     def gather(self, const Pair[:, ::1] columns, const int32_t[::1] starts,
                const uint16_t[::1] positions, bint add, float[:, ::1] grad):

@@ -63,7 +63,7 @@ class FusedStep:
             self._threads, "batchmate-train", torch.set_flush_denormal, (True,)
         )
         self._trunk = FusedTrunk(network, optimiser, kernels, self._threads)
-        self._moves = BlockedTable(network.moves, optimiser, torch.arange(1), kernels)
+        self._moves = BlockedTable(network.moves, optimiser, kernels)
         self._move_rows = zeros(self._moves.rows, BLOCK_WIDTH)
         self._move_grads = zeros(self._threads, self._moves.rows, BLOCK_WIDTH)
         self._all_moves = np.ones(self._moves.rows, np.bool_)

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from batchmate.nn.encoding.alignment import aligned
+from batchmate.nn.encoding.alignment import own_pages
 from batchmate.training.networks.fused.kernels import BLOCK_WIDTH, Kernels
 from batchmate.training.networks.tables import FactorisedTable
 
@@ -16,7 +16,7 @@ AVERAGES = ("exp_avg", "exp_avg_sq")  # as PyTorch's AdamW names them
 
 
 def zeros(*shape: int, dtype: type = np.float32) -> NDArray[Any]:
-    return aligned(np.zeros(shape, dtype))
+    return own_pages(shape, dtype)
 
 
 class BlockedParameter:
@@ -25,15 +25,14 @@ class BlockedParameter:
     While it is trained, the parameter itself has no gradient, so PyTorch's optimiser leaves it be.
     """
 
-    def __init__(self, parameter: Tensor, optimiser: torch.optim.Optimizer, blocks: Tensor) -> None:
-        """`blocks` is the order in which to keep the parameter's blocks."""
-        self._parameter, self._optimiser, self._blocks = parameter, optimiser, blocks.tolist()
+    def __init__(self, parameter: Tensor, optimiser: torch.optim.Optimizer) -> None:
+        self._parameter, self._optimiser = parameter, optimiser
         (self._group,) = (
             group
             for group in optimiser.param_groups
             if any(each is parameter for each in group["params"])
         )
-        self.state = zeros(len(blocks), 3, len(parameter), BLOCK_WIDTH)
+        self.state = zeros(parameter.shape[1] // BLOCK_WIDTH, 3, len(parameter), BLOCK_WIDTH)
         self.steps = int(optimiser.state[parameter].get("step", 0))
         for theirs, ours in self._matching_blocks():
             ours.copy_(theirs)
@@ -62,25 +61,23 @@ class BlockedParameter:
             if name not in state:
                 state[name] = torch.zeros_like(weights)
         return [
-            (tensor.split(BLOCK_WIDTH, 1)[block], torch.from_numpy(self.state[place, kind]))
+            (
+                tensor.unflatten(1, (-1, BLOCK_WIDTH)).transpose(0, 1),
+                torch.from_numpy(self.state[:, kind]),
+            )
             for kind, tensor in enumerate([weights, *(state[name] for name in AVERAGES)])
-            for place, block in enumerate(self._blocks)
         ]
 
 
 class BlockedTable:
     def __init__(
-        self,
-        table: FactorisedTable,
-        optimiser: torch.optim.Optimizer,
-        blocks: Tensor,
-        kernels: Kernels,
+        self, table: FactorisedTable, optimiser: torch.optim.Optimizer, kernels: Kernels
     ) -> None:
         self.rows = len(table.own)
-        self._own = BlockedParameter(table.own, optimiser, blocks)
-        self._shared = BlockedParameter(table.shared, optimiser, blocks)
+        self._own = BlockedParameter(table.own, optimiser)
+        self._shared = BlockedParameter(table.shared, optimiser)
         self._factors, self._kernels = table.factors.numpy(), kernels
-        self._shared_grads = zeros(len(blocks), len(table.shared), BLOCK_WIDTH)
+        self._shared_grads = zeros(len(self._own.state), len(table.shared), BLOCK_WIDTH)
 
     def block(self, block: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         return self._own.state[block], self._shared.state[block], self._factors

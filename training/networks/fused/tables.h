@@ -17,6 +17,12 @@ TARGET static void update(const Factorised* table, const float* grad, const uint
     const Factorised t = *table; /* A copy cannot be overwritten, so it stays in registers. */
     memset(shared_grad, 0, sizeof(float) * BLOCK * t.shared.rows);
     for (ptrdiff_t row = 0; row < t.own.rows; row++) {
+        if (row + AHEAD < t.own.rows && seen[row + AHEAD]) {
+            prefetch_row(t.own.weights + row * BLOCK);
+            prefetch_row(t.own.means + row * BLOCK);
+            prefetch_row(t.own.squares + row * BLOCK);
+            prefetch_row(grad + row * BLOCK);
+        }
         if (!seen[row]) continue;
         for (int j = 0; j < BLOCK; j += LANES) {
             Vector part = load(grad + row * BLOCK + j);
@@ -48,6 +54,8 @@ TARGET static void fold(const Factorised* table, float* out) {
 TARGET static void fold_to_bytes(const Factorised* table, int8_t* half_lines) {
     const Factorised t = *table;
     for (ptrdiff_t row = 0; row < t.own.rows; row++) {
+        prefetch_row(t.own.weights + row * BLOCK);
+        prefetch(half_lines + (row + AHEAD) * BM_LINE);
         for (int j = 0; j < BLOCK; j += LANES) {
             Vector steps = times(folded(t, row, j), splat(BM_FULL));
             store_bytes(half_lines + row * BM_LINE + j,

@@ -1,31 +1,32 @@
 /* Part of `body.h`: the trunk and the layer after it. */
 
-TARGET static void look_up(const int8_t* table, const int32_t* lists, ptrdiff_t stride,
-                           const int32_t* lengths, int count, uint8_t* sums) {
-    for (ptrdiff_t n = 0; n < count; n++)
-        sum_line(table, BM_LINE, lists + n * stride, lengths[n], sums + n * BM_LINE);
+TARGET static void look_up(const int8_t* table, const int32_t* rows, const int64_t* starts,
+                           int count, uint8_t* sums) {
+    for (ptrdiff_t n = 0; n < count; n++) {
+        for (int i = 0; i < 4; i++) prefetch(rows + starts[n] + (AHEAD + i) * HALF);
+        prefetch(sums + (n + AHEAD) * BM_LINE);
+        sum_line(table, BM_LINE, rows + starts[n], (int)(starts[n + 1] - starts[n]),
+                 sums + n * BM_LINE);
+    }
 }
 
-OP Vector unit_at(const uint8_t* sums, int partner) {
-    return times(load_bytes(sums), load_bytes(sums + partner));
-}
+OP Vector unit_at(const uint8_t* sums) { return times(load_bytes(sums), load_bytes(sums)); }
 
 /* Adds the layer's output for a tile to `out`. */
 TARGET static void forward(const Network* network, const uint8_t* sums, ptrdiff_t line_stride,
                            float* out) {
     BM_ALIGNED Pair units[TILE][DEPTH];
-    const int paired = network->paired, hidden = network->hidden, partner = paired ? BLOCK : 0;
-    const int blocks = paired ? network->lines : 2 * network->lines;
+    const int hidden = network->hidden, blocks = 2 * network->lines;
     for (int first = 0; first < blocks; first += DEPTH / HALF) {
         int taken = blocks - first < DEPTH / HALF ? blocks - first : DEPTH / HALF;
         for (int i = 0; i < taken; i++) {
-            int block = paired ? 2 * (first + i) : first + i;
+            int block = first + i;
             const uint8_t* at = sums + block / 2 * line_stride + block % 2 * BLOCK;
             for (int n = 0; n < TILE; n++, at += BM_LINE) {
                 prefetch(at + TILE * BM_LINE);
                 for (int j = 0; j < HALF; j += LANES)
                     store_pairs(&units[n][i * HALF + j],
-                                pair_up(unit_at(at + j, partner), unit_at(at + j + HALF, partner)));
+                                pair_up(unit_at(at + j), unit_at(at + j + HALF)));
             }
         }
         multiply(PAIRS, units, DEPTH, 1, network->from_trunk + first * HALF * hidden, TILE,
@@ -46,34 +47,27 @@ TARGET static void pack(const float* grad, int hidden, Pair* by_unit, Pair* by_p
     }
 }
 
-/* 1 where a sum was not clipped, and 0 where it was. */
-OP Vector is_live(Vector sum) { return least(times(sum, minus(splat(BM_FULL), sum)), splat(1)); }
-
 /* For two positions: their columns' gradients, and their units in pairs. */
-OP void through_units(const uint8_t* sums, const float* unit_grad, int paired, Pair* units,
-                      Pair* first, Pair* second) {
+OP void through_units(const uint8_t* sums, const float* unit_grad, Pair* units, Pair* columns) {
     for (int j = 0; j < HALF; j += LANES) {
-        Vector products[2][2], to_first[2], to_second[2];
+        Vector squares[2][2], grads[2];
         for (int n = 0; n < 2; n++) {
             for (int half = 0; half < 2; half++) {
-                const uint8_t* at = sums + n * BM_LINE + half * HALF + j;
-                Vector a = load_bytes(at), b = paired ? load_bytes(at + BLOCK) : a;
-                Vector grad = load(unit_grad + n * BLOCK + half * HALF + j);
-                products[n][half] = times(a, b);
-                to_first[half] = times(times(grad, b), is_live(a));
-                to_second[half] = times(times(grad, a), is_live(b));
+                Vector sum = load_bytes(sums + n * BM_LINE + half * HALF + j);
+                Vector unclipped = least(sum, times(minus(splat(BM_FULL), sum), splat(BM_FULL)));
+                squares[n][half] = times(sum, sum);
+                grads[half] = times(load(unit_grad + n * BLOCK + half * HALF + j), unclipped);
             }
-            store_pairs(first + n * HALF + j, pair_up(to_first[0], to_first[1]));
-            if (paired) store_pairs(second + n * HALF + j, pair_up(to_second[0], to_second[1]));
+            store_pairs(columns + n * HALF + j, pair_up(grads[0], grads[1]));
         }
         for (int half = 0; half < 2; half++)
-            store_pairs(units + half * HALF + j, pair_up(products[0][half], products[1][half]));
+            store_pairs(units + half * HALF + j, pair_up(squares[0][half], squares[1][half]));
     }
 }
 
 TARGET static void backward(const uint8_t* sums, const Pair* weights, const Pair* by_unit,
                             const Pair* by_position, int hidden, int count, float* weight_grad,
-                            Pair* first, Pair* second) {
+                            Pair* columns) {
     BM_ALIGNED float unit_grad[HEIGHT * BLOCK];
     BM_ALIGNED Pair units[TILE / 2 * BLOCK];
     for (ptrdiff_t tile = 0; tile < count; tile += TILE) {
@@ -87,16 +81,10 @@ TARGET static void backward(const uint8_t* sums, const Pair* weights, const Pair
             }
             for (ptrdiff_t ahead = n + TILE; ahead < n + TILE + 2; ahead++) {
                 prefetch(sums + ahead * BM_LINE);
-                prefetch(first + ahead * HALF);
-                prefetch((second ? second : first) + ahead * HALF);
+                prefetch(columns + ahead * HALF);
             }
-            const float* grad = unit_grad + n % HEIGHT * BLOCK;
-            Pair* pairs = units + (n - tile) / 2 * BLOCK;
-            if (second)
-                through_units(sums + n * BM_LINE, grad, 1, pairs, first + n * HALF,
-                              second + n * HALF);
-            else
-                through_units(sums + n * BM_LINE, grad, 0, pairs, first + n * HALF, NULL);
+            through_units(sums + n * BM_LINE, unit_grad + n % HEIGHT * BLOCK,
+                          units + (n - tile) / 2 * BLOCK, columns + n * HALF);
         }
         multiply(PAIRS, units, 1, BLOCK, by_position + tile / 2 * hidden, BLOCK, TILE / 2, hidden,
                  1, weight_grad);
@@ -116,6 +104,8 @@ TARGET static void gather(const Pair* columns, const Index* index, int add, floa
     for (int row = 0; row < index->rows; row++, grad += BLOCK) {
         const uint16_t* end = index->positions + index->starts[row + 1];
         Vector even[VECTORS], odd[VECTORS];
+        prefetch_row(grad);
+        prefetch(end + AHEAD * BLOCK);
         for (int i = 0; i < VECTORS; i++) {
             even[i] = add ? load(grad + i * LANES) : splat(0);
             odd[i] = splat(0);

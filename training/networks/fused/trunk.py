@@ -15,8 +15,8 @@ from batchmate.training.networks.fused.kernels import (
     SEGMENT_SIZE,
     TILE_SIZE,
     Kernels,
-    count_present,
     invert,
+    unpad,
 )
 from batchmate.training.networks.fused.table import BlockedTable, zeros
 from batchmate.training.networks.native import NativeNetwork
@@ -45,17 +45,13 @@ class FusedTrunk:
         kernels: Kernels,
         threads: int,
     ) -> None:
-        self._layer, self._paired, self._kernels = network.from_trunk, network.paired, kernels
-        self.lines = network.width // LINE
-        blocks = torch.arange(2 * self.lines)
-        blocks = blocks.view(2, -1).T.flatten() if self._paired else blocks
-        self.table = BlockedTable(network.pieces, optimiser, blocks, kernels)
+        self._layer, self._kernels, self.lines = network.from_trunk, kernels, network.width // LINE
+        self.table = BlockedTable(network.pieces, optimiser, kernels)
         self._bytes = zeros(self.lines, self.table.rows, LINE, dtype=np.int8)
-        for block in range(len(blocks)):
+        for block in range(2 * self.lines):
             self._fold(block)
-        at_once = 2 if self._paired else 1
-        self._columns = zeros(threads, at_once, SEGMENT_SIZE, BLOCK_WIDTH // 2, dtype=np.uint32)
-        self._grads = zeros(threads, at_once, self.table.rows, BLOCK_WIDTH)
+        self._columns = zeros(threads, SEGMENT_SIZE, BLOCK_WIDTH // 2, dtype=np.uint32)
+        self._grads = zeros(threads, self.table.rows, BLOCK_WIDTH)
         self._capacity = 0
 
     def begin(self, lists: NDArray[np.int32], present: NDArray[np.uint8]) -> None:
@@ -65,28 +61,29 @@ class FusedTrunk:
             self._sums = zeros(self.lines, capacity, LINE, dtype=np.uint8)
             self._by_unit = zeros(capacity, hidden // 2, dtype=np.uint32)
             self._by_position = zeros(capacity // 2, hidden, dtype=np.uint32)
-        self._lists, self._lengths = lists, np.empty(len(lists), np.int32)
-        count_present(present, self._lengths)
+        self._rows, self._starts = (
+            np.empty(lists.size, np.int32),
+            np.empty(len(lists) + 1, np.int64),
+        )
+        unpad(lists, present, self._rows, self._starts)
         self._indexes: dict[int, tuple[NDArray[Any], NDArray[Any]]] = {}
         self.segments = range(0, capacity, SEGMENT_SIZE)
 
         # The kernels' sums count in STEPS, so the scales go into the weights.
         weights = self._layer.weight.detach().T.reshape(-1, BLOCK_WIDTH, hidden)
         self._forward = in_pairs(*(weights / STEPS**2).chunk(2, 1)).reshape(-1, hidden)
-        slope = (1 if self._paired else 2) / STEPS
-        self._backward = in_pairs(*(weights * slope).transpose(1, 2).chunk(2, 1))
+        self._backward = in_pairs(*(weights * (2 / STEPS)).transpose(1, 2).chunk(2, 1))
         self._weight_grad = zeros(units // BLOCK_WIDTH, BLOCK_WIDTH, hidden)
         self.table.begin_step()
 
     def look_up(self, line: int) -> None:
-        self._kernels.look_up(self._bytes[line], self._lists, self._lengths, self._sums[line])
+        self._kernels.look_up(self._bytes[line], self._rows, self._starts, self._sums[line])
 
     def index(self, segment: int) -> None:
-        part = slice(segment, segment + SEGMENT_SIZE)
-        starts = np.zeros(self.table.rows + 2, np.int32)
-        positions = np.empty(self._lengths[part].sum(), np.uint16)
-        invert(self._lists[part], self._lengths[part], starts, positions)
-        self._indexes[segment] = starts, positions
+        starts = self._starts[segment : segment + SEGMENT_SIZE + 1]
+        index = np.zeros(self.table.rows + 2, np.int32), np.empty(starts[-1] - starts[0], np.uint16)
+        invert(self._rows, starts, *index)
+        self._indexes[segment] = index
 
     def row_counts(self) -> NDArray[np.float32]:
         counts = [np.diff(starts[:-1]) for starts, _ in self._indexes.values()]
@@ -103,30 +100,27 @@ class FusedTrunk:
     ) -> float:
         """See `heads` in `kernels.h`."""
         return self._kernels.heads(
-            *(self._sums, self._paired, self._forward, weights, aligned(weights[2].T)),
+            *(self._sums, self._forward, weights, aligned(weights[2].T)),
             *(sample, *loss_weights, tiles.start, tiles.stop),
             *(grads, self._by_unit, self._by_position),
         )
 
     def learn(self, line: int, thread: int, seen: NDArray[np.bool_], average: Average) -> None:
-        columns, grads = self._columns[thread], self._grads[thread]
-        for first in range(2 * line, 2 * line + 2, len(grads)):
-            units = first // len(grads)
+        columns, grad = self._columns[thread], self._grads[thread]
+        for block in (2 * line, 2 * line + 1):
             for start in self.segments:
                 self._kernels.backward(
-                    self._sums[line, start : start + SEGMENT_SIZE, first % 2 * BLOCK_WIDTH :],
-                    self._backward[units],
+                    self._sums[line, start : start + SEGMENT_SIZE, block % 2 * BLOCK_WIDTH :],
+                    self._backward[block],
                     self._by_unit[start:],
                     self._by_position[start // 2 :],
-                    self._weight_grad[units],
+                    self._weight_grad[block],
                     columns,
                 )
-                for part, grad in zip(columns, grads, strict=True):
-                    self._kernels.gather(part, *self._indexes[start], start > 0, grad)
-            average(grads)
-            for block, grad in enumerate(grads, first):
-                self.table.update(block, grad, seen)
-                self._fold(block)
+                self._kernels.gather(columns, *self._indexes[start], start > 0, grad)
+            average(grad)
+            self.table.update(block, grad, seen)
+            self._fold(block)
 
     def weight_grad(self) -> NDArray[np.float32]:
         """With a row for each unit."""
