@@ -18,7 +18,7 @@ from batchmate.data import Reader
 from batchmate.nn.providers import adapters, gpu
 from benchmarks.nn.generated_networks import crazyara
 from tests.commands import run_here
-from tests.conftest import BATCHMATE, ROOT, missing
+from tests.conftest import BATCHMATE, FIXTURES, ROOT, missing
 from tests.nn.families.reference import board_of, cases
 
 pytestmark = pytest.mark.xdist_group("webgpu")
@@ -73,6 +73,7 @@ def answers(model, boards, settings):
     [
         "built-in",
         "crazyara",
+        "custom",
         "tinygyal-8.pb",
         "meangirl-8.onnx",
         "synthetic/random-se-attnpolicy-in4.pb.gz",
@@ -80,7 +81,7 @@ def answers(model, boards, settings):
     ],
 )
 def test_each_family_gives_the_cpus_answers(on_device, networks, tmp_path, name):
-    model = None if name == "built-in" else networks / name
+    model = {"built-in": None, "custom": FIXTURES / "custom-v1.onnx"}.get(name, networks / name)
     if name == "crazyara":
         (model := tmp_path / "rise.onnx").write_bytes(crazyara(2, 16))
     boards = [board_of(case) for case in cases(networks, "maia-1900.pb.gz")][::2][:13]
