@@ -26,7 +26,7 @@ from batchmate.nn.encoding import slots
 from batchmate.nn.families.lc0.random_network import random_weights_file
 from batchmate.nn.network import load_network
 from batchmate.nn.session import Session
-from batchmate.nn.settings import ProviderRequest
+from batchmate.nn.settings import ProviderRequest, check_request
 from benchmarks.nn.generated_networks import crazyara, transformer
 
 NETWORKS: dict[str, Callable[[], bytes] | None] = {
@@ -128,9 +128,8 @@ def main() -> None:
     parser.add_argument("--device", type=int, action="append", default=[])
     parser.add_argument("--seconds", type=float, default=4, help="for each of five timings")
     options, began = parser.parse_args(), time.perf_counter()
-    request = ProviderRequest(
-        options.provider, options.precision, options.batch_size, tuple(options.device), job="play"
-    )
+    asked = options.provider or "auto", options.precision, options.batch_size, options.device
+    request = replace(check_request(*asked), job="play")
     request = request if options.provider else first_working(request)
     with tempfile.TemporaryDirectory() as folder:
         games = write_random_games(Path(folder, "games.binpack"))

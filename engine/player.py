@@ -67,9 +67,9 @@ class Player:
             self.resources.update(options, on_clock=on_clock)
         if options["BookFile"] != self._unreadable_book:
             self._unreadable_book = ""
-        if options["Seed"] != self.options["Seed"]:
-            self._random.seed(options["Seed"] or None)
-        self.options = options
+        earlier, self.options = self.options, options
+        if options["Seed"] != earlier["Seed"]:
+            self.reseed()
         self._open_tablebases(options["SyzygyPath"])
 
     @property
@@ -77,6 +77,9 @@ class Player:
         if self.resources is None:
             raise BatchmateError("the engine has been closed")
         return self.resources
+
+    def reseed(self) -> None:
+        self._random.seed(self.options["Seed"] or None)
 
     def forget(self) -> None:
         if self.resources:
@@ -104,7 +107,8 @@ class Player:
             return Report(variations=(variation(emergency_line(game, root.moves), None),))
         # One move in `searchmoves` is a question about that move, and gets its time.
         budget = self._budget(game, limits, len(root.moves) == 1 and limits.root_moves is None)
-        if limits.analysis:  # With no game to lose, a late score is better than a made-up one.
+        # Where no game can be lost by it, a late answer is better than a made-up one.
+        if limits.analysis or resources.is_function:
             budget = replace(budget, last_moment=math.inf)
         resources.announce()
         if resources.recovery:
@@ -118,7 +122,9 @@ class Player:
                 on_report(self.report(search, replace(root, temperature=0), run.seconds))
 
         run.serve(resources.workers, report_progress)
-        if run.error or resources.workers.are_stalled():
+        if resources.is_function:  # Its exception belongs to this call, however late it comes.
+            resources.workers.finish_batches()
+        elif run.error or resources.workers.are_stalled():
             resources.recover()
         return replace(self.report(search, root, run.seconds), error=run.error)
 

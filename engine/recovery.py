@@ -1,15 +1,18 @@
 """The ladder for a failure in play: new sessions on the same device, or else on the CPU."""
 
+import gc
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from batchmate.common.errors import explain
 from batchmate.engine.workers import Workers
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.session import SessionThread
+from batchmate.nn.settings import GPU_PROVIDERS
 
 # After this many seconds the CPU plays, until the device has new sessions, if it ever has.
 DEVICE_PATIENCE = 1.0
@@ -30,13 +33,25 @@ def recover(evaluator: Evaluator, workers: Workers, notify: Callable[[str], None
         request = replace(evaluator.request, provider="cpu", precision="auto", batch_size=0)
         return Evaluator.for_job(evaluator.network, request, None).sessions(request.cores)
 
+    def open_on_device() -> list[SessionThread]:
+        return evaluator.sessions(evaluator.request.cores)
+
+    def open_once_freed(old_sessions: list[SessionThread]) -> list[SessionThread]:
+        while old_sessions:
+            old_sessions.pop().close()
+        gc.collect()
+        return open_on_device()
+
     def climb_down() -> None:
-        on_device = _in_background(lambda: evaluator.sessions(evaluator.request.cores))
-        is_gpu = evaluator.provider != "cpu"
+        on_device, is_gpu = _in_background(open_on_device), evaluator.provider in GPU_PROVIDERS
         wait([on_device], DEVICE_PATIENCE if is_gpu else None)
         if is_gpu and (not on_device.done() or on_device.exception()):
             notify("going on with provider: cpu")
+            old_sessions = workers.sessions
             take_on(_in_background(open_on_cpu))
+            if on_device.done() and on_device.exception():
+                # It may only have lacked the memory that the old sessions held.
+                on_device = _in_background(partial(open_once_freed, old_sessions))
         on_device.add_done_callback(take_on)
 
     notify("a batch failed or stalled, so new sessions are being opened")

@@ -58,6 +58,8 @@ class Resources:
         """`on_clock` forbids measuring devices. A choice made without that is made again later."""
         old = self._options
         reloads = old is None or options.differ(old, FILE_OPTIONS + DEVICE_OPTIONS)
+        if old and self.evaluator.provider in GPU_PROVIDERS:  # A second copy might not fit.
+            reloads = options.differ(old, {*FILE_OPTIONS, *DEVICE_OPTIONS} - {"Threads"})
         if self._is_provisional and not on_clock:
             reloads, self._is_provisional = True, False
         evaluator = self._load(options, on_clock) if reloads else self.evaluator
@@ -85,6 +87,10 @@ class Resources:
             self._is_announced, self._is_provisional = False, evaluator.is_provisional
         self.search, self.parameters, self._options = search, parameters, options
 
+    @property
+    def is_function(self) -> bool:
+        return self.evaluator.network is self._function
+
     def announce(self) -> None:
         """Name a new network. Clients take a line amiss at `isready`, but not in a search."""
         if not self._is_announced:
@@ -92,10 +98,8 @@ class Resources:
         self._is_announced = True
 
     def recover(self) -> None:
-        """Call it after an error or a stall. A function's session has nothing to renew."""
-        if self.evaluator.network is not self._function and (
-            not self.recovery or self.recovery.done()
-        ):
+        """Call it after an error or a stall."""
+        if not self.recovery or self.recovery.done():
             self.recovery = recover(self.evaluator, self.workers, self._notify)
 
     def close(self) -> None:

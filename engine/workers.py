@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from batchmate.nn.encoding.slots import clear
@@ -29,6 +29,7 @@ class Worker:
     session: SessionThread
     busy_since: float = math.inf
     dismissed: bool = False
+    in_batch: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Workers:
@@ -56,6 +57,16 @@ class Workers:
         self._assignment = assignment
         self._announce_change()
 
+    @property
+    def sessions(self) -> list[SessionThread]:
+        return [worker.session for worker in self._workers]
+
+    def finish_batches(self) -> None:
+        """Wait for those in flight, once there is no assignment."""
+        for worker in self._workers:
+            with worker.in_batch:
+                pass
+
     def are_stalled(self) -> bool:
         longest = time.perf_counter() - min(worker.busy_since for worker in self._workers)
         return longest > max(STALL_SECONDS, STALL_FACTOR * self._slowest_batch)
@@ -78,7 +89,8 @@ class Workers:
                 self._announce_change()  # Its successor may be waiting for its last batch.
                 return
             worker.busy_since = time.perf_counter()
-            worked = self._run_batch(worker)
+            with worker.in_batch:
+                worked = self._run_batch(worker)
             self._slowest_batch = max(self._slowest_batch, time.perf_counter() - worker.busy_since)
             worker.busy_since = math.inf
             if not worked:

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
+from batchmate.common.errors import ModelError
 from batchmate.nn.encoding.batch import Batch
 
 Result = TypeVar("Result")
@@ -26,6 +27,11 @@ class Session(ABC):
     @abstractmethod
     def run(self) -> None:
         """Evaluate the batch's filled slots, without the GIL. Raises ModelError."""
+
+
+class _Closed(Session):
+    def run(self) -> None:
+        raise ModelError("the session is closed")
 
 
 class SessionThread(Session):
@@ -53,10 +59,12 @@ class SessionThread(Session):
             self._session.run()
 
     def close(self, timeout: float | None = None) -> None:
-        """End the thread, after what it has been given."""
+        """End the thread, after what it has been given. The session's device is then freed."""
         self._end()
         if threading.current_thread() is not self._thread:
             self._thread.join(timeout)
+        if not self._thread.is_alive():
+            self._session = _Closed(self.batch)
 
 
 class SessionPool:

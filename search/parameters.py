@@ -7,8 +7,11 @@ from batchmate.common.errors import OptionError
 
 FAMILIES = ("native", "lc0", "crazyara")
 # A tree model's file holds the values in which it differs.
-BORROWED = {"trees": "native", "custom": "lc0"}
-OWN_DEFAULTS = {"custom": {"PolicyTemperature": 1.0}}  # A user's priors are taken as they come.
+BORROWED = {"trees": "native", "custom": "native"}
+# A user's priors and values enter the tree as they come.
+OWN_DEFAULTS = {
+    "custom": {"PolicyTemperature": 1, "RootTemperature": 1, "ScoutEffort": 0, "Rule50Damping": 0}
+}
 
 # On a CPU their evaluations are so slow that scouting is next to free.
 PLAY_ON_CPU = {"lc0": {"ScoutEffort": 64.0}, "crazyara": {"ScoutEffort": 64.0}}

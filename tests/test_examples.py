@@ -29,6 +29,7 @@ def test_a_network_learns_is_exported_and_plays(shared, tmp_path, monkeypatch, c
     flags = ["--steps=40", "--games=2", "--nodes=4"]
     monkeypatch.setattr(sys, "argv", ["learn.py", str(data), str(tmp_path), *flags])
     torch.manual_seed(0)
+    torch.set_num_threads(1)  # More only spin while other tests hold the cores.
     runpy.run_path(str(ROOT / "examples" / "learn.py"))
     printed = capfd.readouterr().out
     first, *_, last = map(float, re.findall(r"loss ([\d.]+)", printed))

@@ -68,4 +68,6 @@ class Analysis:
     def _publish(self, report: Report) -> None:
         self.multipv = infos_of(report, self._turn)
         for info in self.multipv:
+            if report.pv and not report.nodes:  # It was stopped before the first evaluation.
+                del info["score"], info["wdl"]
             self._infos.put(info)

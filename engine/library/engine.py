@@ -75,6 +75,7 @@ class Engine:
         """Forget the tree and the cache, so that a search repeats exactly."""
         with self._turn():
             self._player.forget()
+            self._player.reseed()
 
     def play(
         self, board: chess.Board, limit: Limit, *, root_moves: Iterable[chess.Move] | None = None
@@ -158,7 +159,8 @@ class Engine:
                 self._player.forget()
                 return self._think(game, limits, Control())
 
-        self._check_open()
+        with self._turn():
+            pass  # That ends any analysis. From here on, other calls may come between the infos.
         with closing(think_many(self._player, games(), limits, think_alone)) as reports:
             for report in reports:
                 yield infos_of(report, turns.popleft())[0]

@@ -5,6 +5,7 @@ from functools import cached_property
 import chess
 
 from batchmate.board.game import Game
+from batchmate.engine.player import mate_rank
 from batchmate.engine.report import Report
 from batchmate.search.tree_copy import TreeCopy
 
@@ -30,8 +31,9 @@ class Node:
     @classmethod
     def root(cls, game: Game, report: Report, tree: TreeCopy | None) -> "Node":
         """There is no tree if the game is over."""
-        root, searched = cls(tree, 0, 1.0, game, None), {line.move for line in report.lines}
-        root.children = {move: n for move, n in root.children.items() if move.uci() in searched}
+        root = cls(tree, 0, 1.0, game, None)
+        searched = (chess.Move.from_uci(line.move) for line in report.lines)
+        root.children = {move: root.children[move] for move in searched}
         best = report.variations[0]
         root.visits, root.mate = report.nodes, best.mate
         if root.q is None or best.mate is not None:
@@ -43,7 +45,7 @@ class Node:
 
     @cached_property
     def children(self) -> dict[chess.Move, "Node"]:
-        """Every legal move, the most visited first; none if the position was never evaluated."""
+        """Every legal move, the best first; none if the position was never evaluated."""
         if not self._tree or self._index is None:
             return {}
         if not (entries := self._tree.children(self._index)):
@@ -55,7 +57,10 @@ class Node:
             chess.Move.from_uci(move): Node(self._tree, index, prior, game, move)
             for move, (index, prior) in zip(game.legal_moves(), entries, strict=True)
         }
-        return dict(sorted(nodes.items(), key=lambda item: (-item[1].visits, -item[1].prior)))
+        return dict(sorted(nodes.items(), key=lambda item: item[1]._rank()))
+
+    def _rank(self) -> tuple[object, ...]:
+        return mate_rank(self.mate or 0), -self.visits, -self.prior
 
     def __repr__(self) -> str:
         q = None if self.q is None else round(self.q, 3)

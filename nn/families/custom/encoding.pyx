@@ -56,7 +56,8 @@ cdef class CustomBatch(PlaneBatch):
         for index in range(12):
             put_squares(&planes[index], seen_by(us, pieces(now, us ^ (index >= 6), index % 6)))
         put_squares(&planes[12], seen_by(us, now.castling))
-        put_squares(&planes[13], 0 if now.en_passant == NO_SQUARE else bit(now.en_passant ^ 56 * us))
+        put_squares(&planes[13],
+                    0 if now.en_passant == NO_SQUARE else bit(now.en_passant ^ 56 * us))
         put_value(&planes[14], min(now.rule50, LONGEST_COUNT))
         slot = self.store(planes, count)
         for index in range(count):

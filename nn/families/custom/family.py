@@ -1,6 +1,7 @@
 """Recognises an ONNX file that keeps the plain contract of docs/library.md."""
 
 from functools import partial
+from typing import Any
 
 from batchmate.common.errors import ModelError
 from batchmate.nn.encoding.packed_planes import expand_planes
@@ -29,7 +30,8 @@ def recognise(signature: Signature) -> Encoding | None:
     if not value:
         raise ModelError("a model on `planes` needs the output value (N, 1) or wdl (N, 3)")
     outputs = tuple(each.name for each in (value, signature.output("policy", MOVE_COUNT)) if each)
-    new_batch = partial(CustomBatch, **{name: name for name in outputs})
+    names: dict[str, Any] = {name: name for name in outputs}
+    new_batch = partial(CustomBatch, **names)
     return Encoding(
         family=FAMILY,
         new_batch=partial(new_batch, planes=PLANES),

@@ -111,6 +111,30 @@ def test_a_slow_function_is_waited_for_and_never_called_twice_at_once():
             assert engine.analyse(board, Limit(time=0.02))["score"].relative.score() > 100
 
 
+def test_a_slow_functions_exception_reaches_the_call_that_caused_it():
+    def fail_late(positions):
+        if positions.boards()[0] != chess.Board():
+            threading.Event().wait(0.1)
+            raise KeyError
+        return material(positions)
+
+    with Engine(evaluate=fail_late, options=SMALL) as engine:
+        for board in (FORK, chess.Board()):
+            with pytest.raises(KeyError):
+                engine.play(board, Limit(time=0.05))
+        assert engine.analyse(chess.Board(), Limit(nodes=1))["nodes"] == 1
+
+
+def test_an_analysis_that_saw_nothing_has_no_score():
+    def slow(positions):
+        threading.Event().wait(0.2)
+        return material(positions)
+
+    with Engine(evaluate=slow, options=SMALL) as engine, engine.analysis(FORK) as running:
+        pass
+    assert running.wait().move and "score" not in running.info
+
+
 def walk(node, board):
     yield node, board
     for move, child in node.children.items():
@@ -147,6 +171,9 @@ def test_the_tree_agrees_with_the_model_and_the_rules_and_outlasts_the_engine():
 def test_the_root_has_its_mate_and_only_its_moves(engine):
     root = engine.search(MATE_IN_2, Limit(nodes=20_000))
     assert (root.mate, root.q, root.children[chess.Move.from_uci("a1a6")].mate) == (2, 1, 2)
+    assert next(iter(root.children)).uci() == "a1a6"
+    reply = next(iter(root.children[chess.Move.from_uci("a1a6")].children.values()))
+    assert (reply.mate, next(iter(reply.children.values())).mate) == (-1, 1)
     moves = [chess.Move.from_uci("a2a3"), chess.Move.from_uci("h2h3")]
     assert set(engine.search(chess.Board(), Limit(nodes=50), root_moves=moves).children) == set(
         moves
@@ -158,6 +185,8 @@ def test_the_root_has_its_mate_and_only_its_moves(engine):
 def test_root_noise_follows_its_seed():
     def priors(**options):
         with Engine(evaluate=material, options=SMALL | options) as engine:
+            engine.search(chess.Board(), Limit(nodes=2))
+            engine.new_game()
             root = engine.search(chess.Board(), Limit(nodes=2))
         return [root.children[move].prior for move in chess.Board().legal_moves]
 
