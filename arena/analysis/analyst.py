@@ -1,9 +1,10 @@
 """The engine as an analyst: the same effort for every position, and no book or chance."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
 
 from batchmate.board.game import Game
+from batchmate.engine.library.shared_batches import sharing_pays, think_many
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.options import Options
 from batchmate.engine.player import Player
@@ -30,6 +31,18 @@ class Analyst:
         if report.error:
             raise report.error
         return report
+
+    def search_each(self, games: Iterable[Game]) -> Generator[Report, None, None]:
+        """Each from an empty tree, and in shared batches where that is faster."""
+
+        def alone(game: Game) -> Report:
+            self.forget()
+            return self.search(game)
+
+        if sharing_pays(self._player.loaded, self._limits):
+            yield from think_many(self._player, games, self._limits, alone)
+        else:
+            yield from map(alone, games)
 
     def close(self) -> None:
         self._player.close()

@@ -36,9 +36,12 @@ def _solve(request: Request, file: BinaryIO | None, notify: Notify, progress: Pr
     for fault in faults:
         notify(fault)
     answers = []
-    with closing(Analyst(request.options, request.limits, notify)) as analyst:
-        for problem in problems:
-            answers.append(solving.solve(analyst, problem))
+    with (
+        closing(Analyst(request.options, request.limits, notify)) as analyst,
+        closing(solving.solve(analyst, problems)) as found,
+    ):
+        for answer in found:
+            answers.append(answer)
             progress(len(answers), len(problems))
     figures = {"skipped": len(faults)} | solving.figures(answers)
     summary = summaries.suite(figures)

@@ -1,5 +1,7 @@
 """Putting a suite's problems to the engine, and marking its answers."""
 
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,10 +78,10 @@ def _ends_in_mate(start: Game, line: Variation) -> bool:
     )
 
 
-def solve(analyst: Analyst, problem: Problem) -> Answer:
-    analyst.forget()
-    report = analyst.search(problem.game)
-    return Answer(problem, report.variations[0], report.nodes, report.seconds)
+def solve(analyst: Analyst, problems: Sequence[Problem]) -> Generator[Answer, None, None]:
+    with closing(analyst.search_each(problem.game for problem in problems)) as reports:
+        for problem, report in zip(problems, reports, strict=True):
+            yield Answer(problem, report.variations[0], report.nodes, report.seconds)
 
 
 def figures(answers: list[Answer]) -> dict[str, Any]:

@@ -28,6 +28,7 @@ LEAST_PARALLEL = 16
 # Positions read ahead for each that is being searched. Results wait in order for the slowest.
 READ_AHEAD = 4
 LEAST_SHARE_OF_BATCH = 1 / 4  # as a number of searches; fewer would leave it mostly empty
+SHORT_SEARCH = 64  # batches
 
 Task: TypeAlias = tuple[Game, Future[Report]]
 
@@ -79,6 +80,29 @@ def think_many(
             session.close()
 
 
+def sharing_pays(resources: Resources, limits: Limits) -> bool:
+    """A search alone starts with small batches. That tells only if it is short and they are dear.
+
+    With a cheap network on the CPU, turning among many trees costs more than full batches save.
+    """
+    evaluator, nodes = resources.evaluator, playout_limit(limits, resources)
+    is_dear = evaluator.provider != "cpu" or evaluator.network.suits_a_gpu
+    return is_dear and nodes is not None and nodes <= SHORT_SEARCH * evaluator.batch_size
+
+
+class _SharedClock:
+    """Shares a thread's time equally among the searches under way, so that theirs add up to it."""
+
+    def __init__(self) -> None:
+        self._searches, self._seconds, self._last = 0, 0.0, time.perf_counter()
+
+    def read(self, *, joining: int) -> float:
+        now = time.perf_counter()
+        self._seconds += (now - self._last) / max(self._searches, 1)
+        self._searches, self._last = self._searches + joining, now
+        return self._seconds
+
+
 class _Searcher:
     def __init__(
         self,
@@ -107,7 +131,8 @@ class _Searcher:
         self, first: Task, searches: SearchQueue, spare: list[BatchedSearch]
     ) -> Iterator[GameCoroutine[None] | None]:
         """It gives None while no task is waiting, so that the searches under way go on."""
-        yield self._search(first, searches, spare)
+        clock = _SharedClock()
+        yield self._search(first, searches, spare, clock)
         while True:
             try:
                 task = self.tasks.get_nowait()
@@ -116,19 +141,19 @@ class _Searcher:
                 continue
             if task is None:
                 self.tasks.put(None)
-            yield task and self._search(task, searches, spare)
+            yield task and self._search(task, searches, spare, clock)
 
     def _search(
-        self, task: Task, searches: SearchQueue, spare: list[BatchedSearch]
+        self, task: Task, searches: SearchQueue, spare: list[BatchedSearch], clock: _SharedClock
     ) -> GameCoroutine[None]:
         game, outcome = task
         if not (report := game_over_report(game)):
             batched = spare.pop() if spare else searches.new_search(self._parameters, self._nodes)
-            began = time.perf_counter()
+            began = clock.read(joining=1)
             root = self._player.choose_root(game, self._limits, Control())
             self._player.start_search(batched.search, root, self._limits)
             yield batched
-            report = self._player.report(batched.search, root, time.perf_counter() - began)
+            report = self._player.report(batched.search, root, clock.read(joining=-1) - began)
             batched.search.clear()
             spare.append(batched)
         outcome.set_result(report)

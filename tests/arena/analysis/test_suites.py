@@ -1,9 +1,10 @@
 import re
+import time
 
 import chess
 import pytest
 
-from batchmate.arena.analysis import solving, summaries
+from batchmate.arena.analysis import analyst, solving, summaries
 from batchmate.arena.analysis.suite import parse_problem, read_suite
 from batchmate.engine.report import Variation
 
@@ -125,6 +126,30 @@ def test_an_untidy_suite_reads_as_a_clean_one(analyse, content, flags):
     figures = analyse("A.EPD.txt", "--json", *flags, content=content)
     assert [record["solved"] for record in figures["positions"]] == [True, False, True]
     assert figures["positions"][0]["id"] == "é"
+
+
+def test_short_searches_with_a_large_network_share_batches(analyse, shared, monkeypatch):
+    lines = (shared / "suites/tactics/wac.epd").read_text().splitlines(keepends=True)[:16]
+    content, flags = "".join(lines) + SUITE, ("--model", shared / "networks/tinygyal-8.pb")
+    think_many, spans = analyst.think_many, []
+
+    def timed(*arguments):
+        began = time.perf_counter()
+        reports = list(think_many(*arguments))
+        spans.append(time.perf_counter() - began)
+        yield from reports
+
+    def positions(*flags):
+        flags = *flags, "--option", "Hash=64", "--json"
+        return analyse("a.epd", *flags, content=content, nodes=30)["positions"]
+
+    monkeypatch.setattr(analyst, "think_many", timed)
+    positions()
+    together = positions(*flags)
+    assert len(spans) == 1 and 0 < sum(row["seconds"] for row in together) < spans[0] + 0.01
+    monkeypatch.setattr(analyst, "sharing_pays", lambda *arguments: False)
+    for row, alone in zip(together, positions(*flags), strict=True):
+        assert row | {"seconds": 0} == alone | {"seconds": 0}
 
 
 def test_a_time_limit_is_the_time_for_each_position(analyse):
