@@ -40,6 +40,10 @@ def score(
         Path | None,
         typer.Option(help="Write rescored data: a file, or a folder with one for each input."),
     ] = None,
+    nodes: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**9, help="Search each position, for a score and a best move."),
+    ] = None,
     unit: Annotated[float, typer.Option(help="Units to a pawn in the rescored data.")] = 100,
     blend: Annotated[float, typer.Option(help="The old score's weight in the new, 0 to 1.")] = 0,
     limit: Annotated[
@@ -71,19 +75,21 @@ def score(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Judge a network against labelled data, and optionally rescore the data with it."""
+    """Judge a network or its search against labelled data, and optionally rescore the data."""
     from batchmate.cluster.pools import open_pool
     from batchmate.data.files.damage import DamageReport
     from batchmate.data.files.sets import DataSet, as_data_sets
     from batchmate.data.files.side import is_positive
     from batchmate.data.scoring.remote import EvaluatorArguments, PoolScorer
     from batchmate.data.scoring.score import score as score_data
+    from batchmate.data.scoring.sessions import NETWORK_ALONE
     from batchmate.data.scoring.settings import ScoringSettings
     from batchmate.model.built_in import DEFAULT, network_for
     from batchmate.nn.evaluator import Evaluator
     from batchmate.nn.network import load_network
     from batchmate.nn.score_curve import LogisticCurve
     from batchmate.nn.settings import needs_a_gpu
+    from batchmate.training.search_scoring import SearchMethod
 
     if workers and cluster is None:
         raise OptionError("--workers goes with --cluster; on one machine, give --threads")
@@ -92,7 +98,7 @@ def score(
     sets = as_data_sets(map(DataSet.parse, data))
     if not model and (kept := network_for(output, force=force)) != DEFAULT:
         model = kept
-    losses = DamageReport()
+    losses, method = DamageReport(), SearchMethod(nodes) if nodes else NETWORK_ALONE
     with ExitStack() as stack:
         request = EvaluatorArguments(model, provider, precision, batch_size, threads)
         scorer: Evaluator | PoolScorer
@@ -106,15 +112,16 @@ def score(
             opening = open_pool(
                 cluster, workers, threads=threads, gpu=gpu, shared=[model] if model else []
             )
-            scorer = PoolScorer(stack.enter_context(opening), request)
+            scorer = PoolScorer(stack.enter_context(opening), request, method)
         advance = stack.enter_context(progress_bar("positions" if limit else "bytes"))
         curve = network.score_curve if score_scale is None else LogisticCurve(score_scale)
         figures = score_data(
             scorer,
             sets,
-            ScoringSettings(curve, limit, sample, seed, skip_filler, worst, unit, blend),
+            ScoringSettings(curve, limit, sample, seed, skip_filler, worst, unit, blend, nodes),
             output,
             threads=threads,
+            method=method,
             force=force,
             on_damage=losses.add if skip_bad_chunks else None,
             progress=advance,
@@ -122,6 +129,8 @@ def score(
     notes: dict[str, object] = {}
     if as_json or isinstance(curve, LogisticCurve):
         notes["score_scale"] = curve.scale if isinstance(curve, LogisticCurve) else None
+    if nodes:
+        notes["nodes"] = nodes
     if output:
         notes["unit"] = unit
     if skip_bad_chunks:
@@ -135,10 +144,10 @@ def score(
         {key: figures[key] for key in ("positions", "skipped", "positions_per_second")} | notes,
         as_json=False,
     )
-    print_tables(figures)
+    print_tables(figures, searched=bool(nodes))
 
 
-def print_tables(figures: Mapping[str, Any]) -> None:
+def print_tables(figures: Mapping[str, Any], *, searched: bool) -> None:
     sets = figures["sets"]
     for group in [*sets, {**figures, "name": "all sets"}] if len(sets) > 1 else sets:
         assumed = group.get("assumed_unit")
@@ -154,6 +163,7 @@ def print_tables(figures: Mapping[str, Any]) -> None:
             ]
             echo(f"  {phase:10}{row['positions']:11}", *cells, sep="  ")
     if figures["worst"]:
-        echo("\nLargest disagreements, in the data's unit\n  label  network  move   position")
+        echo("\nLargest disagreements, in the data's unit")
+        echo(f"  label{'search' if searched else 'network':>9}  move   position")
     for entry in figures["worst"]:
         echo(f"{entry['label']:7}{entry['network']:9}  {entry['move']:5}  {entry['fen']}")

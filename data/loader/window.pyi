@@ -6,6 +6,7 @@ from batchmate.data.loader.buffer import Buffer
 from batchmate.data.loader.filters import Filters
 from batchmate.data.loader.mixer import DrawnChunk
 
+def game_starts(chunk: Chunk) -> Mask: ...
 def passing_entries(chunk: Chunk, filters: Filters, seed: int) -> Mask: ...
 
 class Window:

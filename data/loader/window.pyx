@@ -87,8 +87,8 @@ cdef uint64_t hash_moves(const Cursor* at_start) noexcept nogil:
     return mixed
 
 
-cdef void find_game(Lane* lane, int version) noexcept nogil:
-    """Sets `game_hash` for the chain that has just begun.
+cdef bint find_game(Lane* lane, int version) noexcept nogil:
+    """Sets `game_hash` for the chain that has just begun, and returns whether it starts a game.
 
     Without marks, the games are told by their plies and results. To take two games for one does no
     harm there, while to part one would leak it.
@@ -106,7 +106,7 @@ cdef void find_game(Lane* lane, int version) noexcept nogil:
         lane.first_ply = lane.furthest_ply = ply
     lane.furthest_ply = max(lane.furthest_ply, ply + cursor.following + 1)
     if not is_new:
-        return
+        return False
     if lane.visit_digest:  # Self-play's games go by number.
         lane.game_number = lane.game_number + 1 if cursor.chain_start else 0
         lane.game_hash = scramble((lane.visit_digest << 24) + lane.game_number)
@@ -114,6 +114,27 @@ cdef void find_game(Lane* lane, int version) noexcept nogil:
         lane.game_hash = hash_moves(cursor)
     else:
         lane.game_hash = hash_stem(cursor.payload + cursor.chain_start)
+    return True
+
+
+def game_starts(chunk):
+    """Return whether each of the chunk's entries is the first of a game, as a reader tells them."""
+    cdef Lane lane
+    if (marked := read_marks(chunk, GAME_STARTS)) is not None:
+        return marked
+    found = np.zeros(Decoder(chunk).count(), bool)
+    cdef uint8_t[::1] starts = found.view(np.uint8)
+    cdef Py_ssize_t index
+    memset(&lane, 0, sizeof(Lane))
+    lane.visit_digest = visit_digest(chunk)
+    start(&lane.cursor, <bytes?>chunk.payload, len(chunk.payload))
+    with nogil:
+        for index in range(starts.shape[0]):
+            advance(&lane.cursor)
+            starts[index] = lane.cursor.starts_chain and find_game(&lane, version=2)
+            lane.last_ply = lane.cursor.entry.position.ply
+            lane.last_result = lane.cursor.entry.result
+    return found
 
 
 cdef void enter_chain(Lane* lane, const FilterRules* rules) noexcept nogil:

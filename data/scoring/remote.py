@@ -11,14 +11,20 @@ from numpy.typing import NDArray
 
 from batchmate.common.errors import ModelError
 from batchmate.common.pool import Pool
-from batchmate.data.scoring.sessions import Scorer, ScorerIdentity, SessionScorer
+from batchmate.data.scoring.sessions import (
+    NETWORK_ALONE,
+    Scorer,
+    ScorerIdentity,
+    ScoringMethod,
+    SessionScorer,
+)
 from batchmate.data.scoring.tasks import SliceTask
 from batchmate.nn.evaluator import Evaluator
 
 # A range is this share of what a worker has done so far. So a small job still reaches every worker,
 # and a large one seldom pays for starting a task.
 RANGE_SHARE = 1 / 8
-LARGEST_RANGE = 1 << 20  # entries
+LARGEST_RANGE = 1 << 20  # entries, times the nodes for each
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,12 @@ class EvaluatorArguments:
 class PoolScorer(Scorer):
     """One worker chooses the provider, precision and batch size, and the others follow it."""
 
-    def __init__(self, pool: Pool, arguments: EvaluatorArguments) -> None:
+    def __init__(
+        self, pool: Pool, arguments: EvaluatorArguments, method: ScoringMethod = NETWORK_ALONE
+    ) -> None:
         arguments = replace(arguments, model=arguments.model and arguments.model.absolute())
         ((_, identity),) = pool.in_order(identify, [arguments])
-        self.identity, self._pool = identity, pool
+        self.identity, self._pool, self._method = identity, pool, method
         self._arguments = replace(
             arguments,
             provider=identity.provider,
@@ -47,7 +55,9 @@ class PoolScorer(Scorer):
         )
 
     def evaluated(self, tasks: Iterable[SliceTask]) -> Generator[SliceTask, None, None]:
-        work = functools.partial(evaluate_range, self._arguments, self.identity.model_sha256)
+        work = functools.partial(
+            evaluate_range, self._arguments, self._method, self.identity.model_sha256
+        )
         for done, answers in self._pool.in_order(work, self._ranges(tasks)):
             for task, rows in zip(done, answers, strict=True):
                 task.piece.rows[:] = rows
@@ -58,7 +68,7 @@ class PoolScorer(Scorer):
         entries = sent = 0
         for task in tasks:
             gathered.append(task)
-            entries += len(task.piece.scores)
+            entries += len(task.piece.scores) * self._method.nodes
             if entries >= min(sent * RANGE_SHARE / self._pool.size, LARGEST_RANGE):
                 yield gathered
                 gathered, entries, sent = [], 0, sent + entries
@@ -75,16 +85,16 @@ def identify(arguments: EvaluatorArguments) -> ScorerIdentity:
 
 
 @functools.lru_cache(maxsize=1)
-def kept_scorer(arguments: EvaluatorArguments, digest: str) -> SessionScorer:
+def kept_scorer(arguments: EvaluatorArguments, method: ScoringMethod, digest: str) -> SessionScorer:
     """A worker's process keeps its warm sessions from one range to the next."""
     evaluator = Evaluator(**vars(arguments))
     if evaluator.network.digest != digest:
         raise ModelError(f"{evaluator.network.path} is not the same file on every worker")
-    return SessionScorer(evaluator, arguments.threads)
+    return SessionScorer(evaluator, arguments.threads, method)
 
 
 def evaluate_range(
-    arguments: EvaluatorArguments, digest: str, tasks: list[SliceTask]
+    arguments: EvaluatorArguments, method: ScoringMethod, digest: str, tasks: list[SliceTask]
 ) -> list[NDArray[Any]]:
-    with closing(kept_scorer(arguments, digest).evaluated(tasks)) as done:
+    with closing(kept_scorer(arguments, method, digest).evaluated(tasks)) as done:
         return [task.piece.rows for task in done]

@@ -59,7 +59,7 @@ class Rescoring:
         output = self._output or self._open(task.file)
         self.tally.add(task)
         self.cursor = task.cursor_after
-        output.add_scores(self._settings.new_scores(task.piece, self.tally.unit_of(task)))
+        output.add_labels(self._settings.new_labels(task.piece, self.tally.unit_of(task)))
         ends_chunk = task.piece.ends_chunk or task.reaches_limit
         if ends_chunk:
             output.write_chunk(task.chunk, whole=task.piece.ends_chunk)
@@ -81,8 +81,8 @@ class Rescoring:
             self._output = None
 
     def _open(self, number: int, lengths: Sequence[int] = (0, 0, 0)) -> GrowingOutput:
-        target, unit = self._targets[number], self._settings.unit
-        self._output = GrowingOutput(self._job, number, target, unit, self._origin, lengths)
+        target, settings = self._targets[number], self._settings
+        self._output = GrowingOutput(self._job, number, target, settings, self._origin, lengths)
         return self._output
 
     def _save(self, output: int, lengths: Sequence[int] | None) -> None:
@@ -131,6 +131,8 @@ def open_rescoring(
         )
     stated = ("curve" if "curve" in recorded else "scale", "blend")
     origin = {"command": "score", **network} | {key: recorded[key] for key in stated}
+    if settings.nodes:
+        origin["nodes"] = settings.nodes
     with opening as job, closing(Rescoring(job, sets, settings, targets, origin)) as rescoring:
         if fingerprint(DEFAULT).partition("-")[2] in network["model_sha256"]:
             job.keep_if_shipped(DEFAULT)

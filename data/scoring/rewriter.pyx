@@ -1,24 +1,31 @@
-"""A chunk again, with other scores and nothing else changed."""
+"""A chunk again, with other scores or moves and nothing else changed."""
 
 from libc.stdint cimport int16_t, uint8_t
 
+from batchmate.board.position cimport NO_MOVE, Move
 from batchmate.data.binpack.decoder cimport Decoder
 from batchmate.data.binpack.encoder cimport Encoder
-from batchmate.data.binpack.entry cimport SKIP_SCORE, Entry
+from batchmate.data.binpack.entry cimport MAX_STEM_PLY, SKIP_SCORE, Entry
 
 import numpy as np
 
 
-def with_scores(chunk, const int16_t[::1] scores):
-    """Return a payload of the chunk's first entries, one for each score, in the same chains."""
+def with_scores(chunk, const int16_t[::1] scores, const Move[::1] moves=None):
+    """Return a payload of the chunk's first entries, one for each score, in the same chains.
+
+    Each of `moves` is legal, or is NO_MOVE to keep the entry's own. A new one ends its chain.
+    """
     cdef Decoder decoder = Decoder(chunk)
     cdef Encoder encoder = Encoder(split=False)
     cdef Entry entry
     cdef Py_ssize_t index = 0
+    cdef bint has_moves = moves is not None
     with nogil:
         while index < scores.shape[0] and decoder.next():
             entry = decoder.cursor.entry
             entry.score = scores[index]
+            if has_moves and moves[index] != NO_MOVE and entry.position.ply < MAX_STEM_PLY:
+                entry.move = moves[index]
             if decoder.cursor.starts_chain:
                 encoder.end_chain()
             encoder.add_entry(&entry)

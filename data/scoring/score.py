@@ -9,7 +9,7 @@ from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import OnDamage
 from batchmate.data.files.sets import DataSet
 from batchmate.data.scoring.rescoring import check_request, open_rescoring
-from batchmate.data.scoring.sessions import Scorer, SessionScorer
+from batchmate.data.scoring.sessions import NETWORK_ALONE, Scorer, ScoringMethod, SessionScorer
 from batchmate.data.scoring.settings import ScoringSettings
 from batchmate.data.scoring.tally import Figures, Tally
 from batchmate.data.scoring.tasks import ScoringCursor, SlicePlanner
@@ -24,11 +24,15 @@ def score(
     output: Path | None = None,
     *,
     threads: int = 1,
+    method: ScoringMethod = NETWORK_ALONE,
     force: bool = False,
     on_damage: OnDamage | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Figures:
-    """With `output`, also write rescored data, going on from wherever an earlier call stopped."""
+    """With `output`, also write rescored data, going on from wherever an earlier call stopped.
+
+    `threads` and `method` are for an `Evaluator`, as a `Scorer` has its own.
+    """
     total_bytes, positions = sum(each.size for each in sets), 0
     if output:
         check_request(sets, settings, output)
@@ -37,7 +41,7 @@ def score(
         if isinstance(evaluator, Scorer):
             scorer = evaluator
         else:
-            scorer = stack.enter_context(closing(SessionScorer(evaluator, threads)))
+            scorer = stack.enter_context(closing(SessionScorer(evaluator, threads, method)))
         planner = SlicePlanner(sets, settings, scorer.identity.batch_size, on_damage)
         if output is None:
             tally, cursor = Tally(sets, settings, None), ScoringCursor()
@@ -57,5 +61,5 @@ def score(
                 progress(task.bytes_done, total_bytes)
     if not earlier + positions:
         raise DataError(f"there is no position to score in {', '.join(each.name for each in sets)}")
-    rate = round(positions / (time.perf_counter() - began))
-    return tally.figures() | {"positions_per_second": rate}
+    rate = positions / (time.perf_counter() - began)
+    return tally.figures() | {"positions_per_second": round(rate, 3 if 0 < rate < 10 else None)}

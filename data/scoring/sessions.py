@@ -4,11 +4,15 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
+from batchmate.data.scoring.slices import Slice
 from batchmate.data.scoring.tasks import SliceTask
 from batchmate.nn.evaluator import Evaluator
-from batchmate.nn.session import SessionPool
+from batchmate.nn.network import Network
+from batchmate.nn.session import Session, SessionPool
 
 # Slices waiting for each session: enough for a GPU to run on while the caller syncs to disk.
 QUEUED_SLICES = 16
@@ -23,6 +27,19 @@ class ScorerIdentity(NamedTuple):
     batch_size: int
 
 
+@dataclass(frozen=True)
+class ScoringMethod:
+    """How a slice's rows are filled in: by the network alone, unless a subclass searches."""
+
+    nodes: int = 1  # for each position
+
+    def fill(self, network: Network, piece: Slice, session: Session) -> None:
+        piece.evaluate(session)
+
+
+NETWORK_ALONE = ScoringMethod()
+
+
 class Scorer(ABC):
     identity: ScorerIdentity
 
@@ -34,7 +51,10 @@ class Scorer(ABC):
 class SessionScorer(Scorer):
     """Close it to end its threads."""
 
-    def __init__(self, evaluator: Evaluator, threads: int) -> None:
+    def __init__(
+        self, evaluator: Evaluator, threads: int, method: ScoringMethod = NETWORK_ALONE
+    ) -> None:
+        self._fill = partial(method.fill, evaluator.network)
         self._pool = SessionPool(evaluator.sessions(threads))
         self._most_pending = QUEUED_SLICES * len(self._pool.sessions)
         self.identity = ScorerIdentity(
@@ -50,7 +70,7 @@ class SessionScorer(Scorer):
 
         try:
             for task in tasks:
-                pending.append((task, self._pool.submit(task.piece.evaluate)))
+                pending.append((task, self._pool.submit(partial(self._fill, task.piece))))
                 if len(pending) >= self._most_pending:
                     yield oldest()
             while pending:
@@ -58,7 +78,7 @@ class SessionScorer(Scorer):
         finally:
             for task, future in pending:
                 future.cancel()
-                task.piece.cancel()
+                task.piece.cancelled.set()
 
     def close(self) -> None:
         self._pool.close()

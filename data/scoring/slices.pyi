@@ -1,8 +1,11 @@
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from batchmate.board.game import Game
 from batchmate.data.binpack.chunks import Chunk
 from batchmate.nn.session import Session
 
@@ -14,8 +17,10 @@ class Slice:
     start: int
     ends_chunk: bool
     unusable: int
+    cancelled: threading.Event
     def evaluate(self, session: Session) -> None: ...
-    def cancel(self) -> None: ...
+    def games(self) -> Iterator[Game]: ...
+    def set_searched(self, number: int, game: Game, move: str, q: float, mate: int) -> None: ...
     def entry(self, index: int) -> tuple[str, str]: ...
 
 class Slicer:

@@ -5,12 +5,14 @@ from libc.stdint cimport int8_t, int16_t, uint8_t, uint64_t
 from libc.stdlib cimport abs
 
 from batchmate.board.bitboards cimport count_squares
+from batchmate.board.game cimport Game
 from batchmate.board.movegen cimport legal_moves
 from batchmate.board.position cimport MAX_MOVES, NO_MOVE, Move, occupied
 from batchmate.data.binpack.decoder cimport Decoder
 from batchmate.data.binpack.entry cimport SKIP_SCORE, Entry
 from batchmate.nn.encoding.batch cimport Batch, Evaluation
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -29,15 +31,18 @@ cdef struct Row:
     int16_t score
     int16_t move_count
     int16_t label       # the entry's move, among the legal ones
+    Move move           # the entry's
+    Move best_move      # a search's; NO_MOVE without one
+    int16_t mate        # plies to one that it has proven, negative if the mover is mated
     int8_t result
     int8_t result_known
     uint8_t pieces
-    uint8_t top_choice  # whether the network likes that move best
+    uint8_t top_choice  # whether the entry's move is the network's favourite, or the search's
 
 ROW = np.dtype(
     [("index", "i4"), ("q", "f4"), ("policy_loss", "f4"), ("score", "i2"), ("move_count", "i2"),
-     ("label", "i2"), ("result", "i1"), ("result_known", "i1"), ("pieces", "u1"),
-     ("top_choice", "u1")], align=True)
+     ("label", "i2"), ("move", "u2"), ("best_move", "u2"), ("mate", "i2"), ("result", "i1"),
+     ("result_known", "i1"), ("pieces", "u1"), ("top_choice", "u1")], align=True)
 
 
 cdef class Slice:
@@ -50,7 +55,10 @@ cdef class Slice:
     cdef object chunk
     cdef Py_ssize_t chain_start      # the byte at which the first entry's chain begins
     cdef int lead_in                 # entries of that chain that come before
-    cdef bint cancelled
+    cdef readonly object cancelled   # an event; once it is set, work ends after its current batch
+
+    def __cinit__(self):
+        self.cancelled = threading.Event()
 
     def evaluate(self, session):
         """Fill in the network's part of each row. Raises ModelError if it is not a number."""
@@ -62,7 +70,7 @@ cdef class Slice:
         if count:
             with nogil:
                 fill_batch(batch, decoder, &index, &rows[0], count)
-        while first < count and not self.cancelled:
+        while first < count and not self.cancelled.is_set():
             session.run()
             with nogil:
                 faulty = read_batch(batch, &rows[first])
@@ -73,9 +81,27 @@ cdef class Slice:
                 fen, _ = self.entry(faulty)
                 raise ModelError(f"the network's output is not a number for {fen}")
 
-    def cancel(self):
-        """Make `evaluate` return after its current batch, in whichever thread it runs."""
-        self.cancelled = True
+    def games(self):
+        """Yield each row's position, with its chain's earlier ones as history."""
+        cdef Decoder decoder = Decoder(self.from_chain_start(), history=True)
+        cdef int ply, index = -1 - self.lead_in
+        cdef Game game
+        for wanted in self.rows["index"].tolist():
+            while index < wanted:
+                decoder.next()
+                index += 1
+            game = Game()
+            game.line[0] = decoder.line[0]
+            for ply in range(1, decoder.length):
+                game.append(decoder.line[ply].last_move)
+            yield game
+
+    def set_searched(self, int number, Game game not None, str move, float q, int mate):
+        """Fill in a row with what a search found in its game."""
+        cdef Row[::1] rows = self.rows
+        cdef Row* row = &rows[number]
+        row.best_move, row.q, row.mate = game.parse(move), q, mate
+        row.top_choice = row.best_move == row.move
 
     def entry(self, int index):
         """Return an entry's FEN and move."""
@@ -183,7 +209,7 @@ cdef class Slicer:
                     piece.unusable += 1
                 elif is_drawn(self):
                     rows[count].index, rows[count].score = entries, entry.score
-                    rows[count].result = entry.result
+                    rows[count].move, rows[count].result = entry.move, entry.result
                     rows[count].pieces = count_squares(occupied(&entry.position))
                     count += 1
                 entries += 1

@@ -51,6 +51,9 @@ class Tally:
         rows, unit = task.piece.rows, self.unit_of(task)
         known = rows["result_known"]
         q, results = rows["q"].astype(np.float64), rows["result"] * known
+        if rows["mate"].any():  # The curve tells a near mate from a far one.
+            mates = values_of(self.settings.scores_of(rows, unit), unit, self.settings.curve)
+            q = np.where(rows["mate"], mates, q)
         errors = (q - values_of(rows["score"], unit, self.settings.curve)) / 2
         terms = (None, errors**2, known * ((q - results) / 2) ** 2, results != 0, q * results > 0)
         phases = PHASE_OF_PIECE_COUNT[rows["pieces"]]
@@ -67,12 +70,12 @@ class Tally:
                 "name": each.name,
                 "assumed_unit": (each.measured_unit or USUAL_UNIT) if assumed else None,
             }
-            | summarise(sums, skipped)
+            | self._summarise(sums, skipped)
             for each, sums, skipped, assumed in zip(
                 self.sets, self.sums, self.skipped, self.assumed, strict=True
             )
         ]
-        overall = summarise(self.sums.sum(axis=0), sum(self.skipped))
+        overall = self._summarise(self.sums.sum(axis=0), sum(self.skipped))
         return overall | {"sets": sets, "worst": self.worst}
 
     def _note_worst(self, task: SliceTask, errors: Floats, unit: float) -> None:
@@ -87,7 +90,7 @@ class Tally:
                     "fen": fen,
                     "move": move,
                     "label": int(row["score"]),
-                    "network": round(float(self.settings.scores_of(row["q"], unit))),
+                    "network": round(float(self.settings.scores_of(row, unit))),
                     "q": float(row["q"]),
                     "error": float(errors[index]),
                     "file": str(task.chunk.path),
@@ -95,10 +98,11 @@ class Tally:
             )
         self.worst = sorted(self.worst, key=lambda entry: -entry["error"])[:wanted]
 
-
-def summarise(by_phase: Floats, skipped: int) -> Figures:
-    phases = {phase: means(sums) for phase, sums in zip(PHASES, by_phase, strict=True)}
-    return means(by_phase.sum(axis=0)) | {"skipped": skipped, "phases": phases}
+    def _summarise(self, by_phase: Floats, skipped: int) -> Figures:
+        # A search gives most moves no visit, so its cross-entropy would be infinite.
+        lacking = {"policy_loss": None} if self.settings.nodes else {}
+        phases = {name: means(sums) | lacking for name, sums in zip(PHASES, by_phase, strict=True)}
+        return means(by_phase.sum(axis=0)) | lacking | {"skipped": skipped, "phases": phases}
 
 
 def means(sums: Floats) -> Figures:

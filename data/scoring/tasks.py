@@ -15,6 +15,8 @@ from batchmate.data.scoring.slices import Slice, Slicer
 # A slice is at least this large both ways, so that the Python work for each hardly counts.
 SLICE_POSITIONS = 2048
 SLICE_BATCHES = 32
+# Searches shorten it, down to one batch of positions, so that a kill loses little.
+SLICE_NODES = 1 << 16
 # A sample is drawn from about this much of a larger set, in whole chunks, so as not to read it all.
 SAMPLED_BYTES = 128 << 20
 
@@ -53,7 +55,10 @@ class SlicePlanner:
         on_damage: OnDamage | None,
     ) -> None:
         self.sets, self.settings, self.on_damage = sets, settings, on_damage
-        self.slice_size = batch_size * max(math.ceil(SLICE_POSITIONS / batch_size), SLICE_BATCHES)
+        batches = max(math.ceil(SLICE_POSITIONS / batch_size), SLICE_BATCHES)
+        if settings.nodes:
+            batches = min(batches, math.ceil(SLICE_NODES / settings.nodes / batch_size))
+        self.slice_size = batch_size * batches
 
     def tasks(self, start: ScoringCursor, scored: Sequence[int]) -> Iterator[SliceTask]:
         """`scored` is how many positions each data set had given by `start`."""

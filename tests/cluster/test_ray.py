@@ -91,11 +91,12 @@ def test_a_lost_node_loses_no_shard(nodes, shards, tmp_path):
     assert contents(tmp_path / "out") == contents(shards)
 
 
-def test_score_gives_the_same_figures_and_bytes(nodes, shared, tmp_path, monkeypatch):
+@pytest.mark.parametrize("flags", [("--limit", 14_000), ("--limit", 400, "--nodes", 8)])
+def test_score_gives_the_same_figures_and_bytes(nodes, shared, tmp_path, monkeypatch, flags):
     monkeypatch.chdir(tmp_path)  # which is not the workers' folder
     shutil.copy(shared / "networks/tinygyal-8.pb", "network.pb")
     data = [f"{shared}/binpack/edge.plain,unit=100", shared / "binpack/small.binpack"]
-    command = ("score", *data, "--model", "network.pb", "--limit", 14_000)
+    command = ("score", *data, "--model", "network.pb", *flags)
     alone = run_here(*command, "--output", "alone")
     spread = run_here(*command, "--output", "spread", "--cluster", nodes.address)
     assert spread | {"positions_per_second": 0} == alone | {"positions_per_second": 0}
