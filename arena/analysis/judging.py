@@ -102,7 +102,9 @@ def _compare(
             return list(lines.values())
         else:
             # The played move has had a search of its own, which may have found trouble that its
-            # rival shares. So the rival gets one too before a move is blamed.
+            # rival shares. So the rival gets one too before a move is blamed. The kept tree would
+            # only repeat the opinion that made it the rival.
+            analyst.forget()
             after = game.copy()
             after.push(move)
             lines[move] = _seen_before(move, _assess(analyst, after, goes_on=False).value)

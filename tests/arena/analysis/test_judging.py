@@ -103,6 +103,8 @@ def test_a_mate_after_the_favourite_is_no_mate_in_the_position(analyse):
     19. e5 Qxa1+ 20. Ke2 Na6 21. Nxg7+ Kd8 22. Qf6+ Nxf6 23. Be7# 1-0"""
     _, _, ke2, na6, *_ = games_in(analyse("a.pgn", content=content, nodes=10_000))[0].mainline()
     assert (ke2.eval().is_mate(), na6.eval().white(), na6.nags) == (False, Mate(3), {4})
+    # 20... f6 is mated too, after 21. Nxg7+ Kf7 22. Nxf6.
+    assert na6.parent.variations[1].san() != "f6"
 
 
 def test_no_move_raises_its_own_sides_evaluation(analyse, shared):
