@@ -321,6 +321,14 @@ cdef class Decoder:
                 entries += 1
         return entries
 
+    def plies_and_results(self):
+        """Those of every entry that is left, as two lists."""
+        plies, results = [], []
+        while self.next():
+            plies.append(self.cursor.entry.position.ply)
+            results.append(self.cursor.entry.result)
+        return plies, results
+
     def estimate_count(self):
         """Guess the number of entries from the first few thousand."""
         cdef Py_ssize_t entries = 0

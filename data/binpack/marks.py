@@ -20,6 +20,9 @@ UNKNOWN_RESULTS = "unknown_results"
 GAME_STARTS = "game_starts"
 KINDS = (UNKNOWN_RESULTS, GAME_STARTS)
 VERSION = 1
+# In the origin of self-play whose cut-off games were marked as they were written.
+MARKS_CUT_OFF = "marks_cut_off_games"
+LONGEST_GAP = 4  # in plies, within a game: Chess960's castling has no entry
 
 Mask = NDArray[np.bool_]  # a value for each entry of a chunk
 
@@ -56,3 +59,20 @@ def read_marks(chunk: Chunk, kind: str) -> Mask | None:
     except (KeyError, TypeError, ValueError):
         raise DataError(f"{where} are damaged, or are those of other data") from None
     return marked if done else None
+
+
+def with_cut_off_games(chunk: Chunk) -> Chunk:
+    """Version 0.1's self-play stored these as draws. They span the ply limit in their origin."""
+    origin = chunk.notes.origin or {}
+    while isinstance(origin.get("source"), dict):  # It has been rescored.
+        origin = origin["source"]
+    is_marked = MARKS_CUT_OFF in origin or UNKNOWN_RESULTS in chunk.notes.extra
+    if origin.get("command") != "selfplay" or is_marked:
+        return chunk
+    plies, results = map(np.array, Decoder(chunk).plies_and_results())
+    gaps = np.diff(plies)
+    bounds = np.flatnonzero(np.r_[True, (gaps < 1) | (gaps > LONGEST_GAP), True])
+    first, last = bounds[:-1], bounds[1:] - 1
+    cut_off = (plies[last] - plies[first] + 1 == origin.get("max_plies")) & (results[last] == 0)
+    unknown = np.repeat(cut_off, np.diff(bounds))
+    return replace(chunk, notes=with_marks(chunk.notes, UNKNOWN_RESULTS, unknown))

@@ -8,6 +8,7 @@ from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import HEADER, Chunk, DamageError
 from batchmate.data.binpack.encoder import Encoder
 from batchmate.data.binpack.framing import sound_payload
+from batchmate.data.binpack.marks import with_cut_off_games
 from batchmate.data.files.side import ChunkRecord, read_side, side_path
 from batchmate.data.files.source import ChunkSource
 from batchmate.data.formats.extensions import entry_format, extension
@@ -36,7 +37,7 @@ def _next_chunk(source: ChunkSource, lines: Iterator[ChunkRecord]) -> Chunk | No
             payload = b""
         source.stream.drop(line.size)
         if payload:
-            return source.chunk(payload, offset, line.notes)
+            return with_cut_off_games(source.chunk(payload, offset, line.notes))
         source.index += 1
     if source.stream.peek(1):
         raise _mismatch(source, "the data goes on past the last chunk listed")

@@ -16,12 +16,13 @@ import numpy as np
 from batchmate.common.errors import JobError
 from batchmate.common.files import atomic_write
 from batchmate.data.binpack.chunks import Chunk, Notes
-from batchmate.data.binpack.marks import UNKNOWN_RESULTS, with_marks
+from batchmate.data.binpack.marks import MARKS_CUT_OFF, UNKNOWN_RESULTS, with_marks
 from batchmate.data.files.side import side_path
 from batchmate.data.files.visits import visit_notes
 from batchmate.data.files.writing import write_chunks
 from batchmate.data.formats.pgn_scores import CENTIPAWNS
 from batchmate.training.selfplay.game_record import GameRecord, GameSummary
+from batchmate.training.selfplay.games import MOVE_LIMIT
 
 VERSION = 1
 PRODUCTS = ("shard-*.binpack", "shard-*.binpack.side", "shard-*.pgn", "shard-*.json", ".shard-*")
@@ -96,6 +97,8 @@ class ShardFiles:
                 with contextlib.suppress(ValueError, KeyError, TypeError, zlib.error):
                     fields = _of_this_version(json.loads(line), self.journal)
                     summary = GameSummary(*fields["game"])
+                    if f", {MOVE_LIMIT} }}" in fields["pgn"]:  # Version 0.1 called it a draw.
+                        summary = summary._replace(result=None)
                     chains = base64.b64decode(fields["chains"])
                     visits = zlib.decompress(base64.b64decode(fields["visits"]))
                     record = GameRecord(summary, chains, visits, fields["pgn"])
@@ -112,7 +115,7 @@ class ShardFiles:
             # A shorter binpack must never be seen beside the new side file.
             self._pgn.unlink(missing_ok=True)
             self._binpack.unlink(missing_ok=True)
-            origin = {**origin, "shard": self.number}
+            origin = {**origin, "shard": self.number, MARKS_CUT_OFF: True}
             write_chunks(self._binpack, _chunks(entries, origin, first_network))
             with atomic_write(self._pgn) as file:
                 file.writelines(record.pgn.encode(errors="replace") for record in records)

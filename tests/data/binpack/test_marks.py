@@ -101,6 +101,34 @@ def test_self_play_that_meets_its_ply_limit_has_no_result(tmp_path):
         assert run_here("data", "stats", tmp_path / name)["results"]["unknown"] == 10
 
 
+def test_the_first_releases_self_play_has_no_draw_for_a_game_that_was_cut_off(tmp_path):
+    shard = FIXTURES / "selfplay-v1" / "shard-000000.binpack"
+    run_here("data", "convert", shard, tmp_path / "a.plain")
+    for path in (shard, tmp_path / "a.plain"):
+        results = run_here("data", "stats", path)["results"]
+        assert (results["draw"], results["unknown"]) == (0, 8)
+
+
+@pytest.mark.parametrize(
+    ("origin", "unknown"),
+    [
+        (UNMARKED := {"command": "selfplay", "max_plies": 3}, [0, 0, 1, 1, 1, 0, 0, 0]),
+        ({"command": "score", "source": UNMARKED}, [0, 0, 1, 1, 1, 0, 0, 0]),
+        (UNMARKED | {"marks_cut_off_games": True}, [0] * 8),
+    ],
+)
+def test_only_an_unmarked_draw_at_the_ply_limit_was_cut_off(tmp_path, origin, unknown):
+    encoder = Encoder()
+    for plies, result in [(2, 0), (3, 0), (3, 1)]:
+        game = Game()
+        for ply, move in enumerate(["e2e4", "e7e5", "g1f3"][:plies]):
+            encoder.add(game, move, 0, result * (-1) ** ply)
+            game.push(move)
+    write_chunks(tmp_path / "a.binpack", encoder.finish_chunks(Notes(100, origin)))
+    (arrays,) = Reader(tmp_path / "a.binpack", shuffle=False, transform=to_arrays)
+    assert (~arrays["result_known"]).tolist() == unknown
+
+
 def test_version_1_opens():
     path = FIXTURES / "unknown-results-v1.binpack"
     (arrays,) = Reader(path, shuffle=False, filters=Filters(marked=False), transform=to_arrays)

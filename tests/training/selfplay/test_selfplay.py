@@ -14,7 +14,7 @@ import pytest
 
 import batchmate
 from batchmate.common.errors import BatchmateError, JobError, ModelError
-from batchmate.data import Filters, Reader, to_fens, to_moves
+from batchmate.data import Filters, Reader, to_arrays, to_fens, to_moves
 from batchmate.data.binpack.chunks import SKIP_SCORE
 from batchmate.model.built_in import DEFAULT
 from batchmate.nn.providers.cpu_session import CpuSession
@@ -348,6 +348,7 @@ def test_the_first_version_goes_on(tmp_path, shared):
     assert (figures["games"], figures["new_games"], figures["positions"]) == (4, 1, 16)
     assert figures["last_error"].endswith("an old error")
     assert all(visits for *_, visits in entries_in(folder))
+    assert not any(batch["result_known"].any() for batch in Reader(folder, transform=to_arrays))
 
 
 def test_the_manuals_script_runs(tmp_path, monkeypatch, capsys):
