@@ -60,7 +60,7 @@ def _assess(analyst: Analyst, game: Game, *, goes_on: bool) -> ReviewStep:
 def _judge(analyst: Analyst, game: Game, step: ReviewStep, played: Variation) -> None:
     """Corrects `step` by what became of the move that was played."""
     has_choice = len(game.legal_moves()) > 1
-    lines = _compare(analyst, game, step.value, played) if has_choice else [played]
+    lines = _compare(analyst, game, _best_line(step), played) if has_choice else [played]
     step.value = max(lines, key=_worth)
     best = step.value.pv[0]
     if has_choice:
@@ -75,6 +75,12 @@ def _judge(analyst: Analyst, game: Game, step: ReviewStep, played: Variation) ->
         Favourite(step.value, shares.get(best, 0)),
         *(Favourite(newest[move], shares[move]) for move in others[: FAVOURITES - 1]),
     ]
+
+
+def _best_line(step: ReviewStep) -> Variation:
+    """A favourite that was refuted late in the search may still have the most visits."""
+    best = max((line for line, _ in step.favourites), key=_worth, default=step.value)
+    return best if _shortfall(step.value, best) >= LEAST_LOSS else step.value
 
 
 def _compare(
@@ -107,7 +113,7 @@ def _compare(
             analyst.forget()
             after = game.copy()
             after.push(move)
-            lines[move] = _seen_before(move, _assess(analyst, after, goes_on=False).value)
+            lines[move] = _seen_before(move, _best_line(_assess(analyst, after, goes_on=False)))
     return [*lines.values(), rival]
 
 

@@ -73,6 +73,33 @@ def test_the_favourite_is_blamed_when_the_game_refutes_it():
     assert [line.pv[0] for line, _ in first.favourites] == ["d2d4", "e2e4"]
 
 
+class AnalystWithRunnersUp(ScriptedAnalyst):
+    """Reports the second choice too, with fewer visits."""
+
+    def search(self, game, moves=None, runners_up=0):
+        first = super().search(game, moves)
+        board = game.to_board()
+        opinion = self.opinions[board.peek().uci() if board.move_stack else ""]
+        if not runners_up or len(opinion) == 2:
+            return first
+        second = super().search(game, [opinion[3]])
+        lines = (RootMove((opinion[1],), 9), *second.lines)
+        return Report(variations=first.variations + second.variations, lines=lines)
+
+
+@pytest.mark.parametrize(
+    "opinions",
+    [
+        {"": (100, "e2e4", 500, "d2d4"), "e2e4": (900, "c7c5")},
+        {"": (600, "e2e4", 500, "d2d4"), "e2e4": (400, "c7c5", 900, "e7e5")},
+    ],
+)
+def test_a_refutation_counts_before_it_has_the_most_visits(opinions):
+    opinions = opinions | {"d2d4": (500, "d7d5"), "a2a3": (900, "e7e5")}
+    step = judge_game(AnalystWithRunnersUp(opinions), games_in("1. a3 *")[0], lambda: None)[0]
+    assert (step.value.pv[0], step.loss) == ("d2d4", 0.4)
+
+
 def test_a_position_is_mated_only_if_every_move_is():
     mated = {"e2e4": (1000, "c7c5"), "a2a3": (1000, "e7e5")}
     holds = reviewed("1. a3 *", mated | {"": (100, "e2e4", 20, "d2d4")}).steps[0]
