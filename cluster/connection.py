@@ -84,7 +84,7 @@ def start(cluster: str, options: dict[str, Any]) -> None:
             signal.signal(signal.SIGTERM, on_sigterm)
 
 
-class Needs(NamedTuple):
+class WorkerResources(NamedTuple):
     """What one worker takes."""
 
     cpus: int

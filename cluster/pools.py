@@ -42,8 +42,8 @@ def open_pool(
             yield pool
         return
     with connected(cluster):
-        from batchmate.cluster.connection import Needs
+        from batchmate.cluster.connection import WorkerResources
         from batchmate.cluster.tasks import task_pool
 
-        with task_pool(Needs.on_this_cluster(threads, gpu=gpu), workers, shared) as pool:
+        with task_pool(WorkerResources.on_this_cluster(threads, gpu=gpu), workers, shared) as pool:
             yield pool

@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 
-from batchmate.cluster.connection import RETRIES, Needs, own_error, require_shared
+from batchmate.cluster.connection import RETRIES, WorkerResources, own_error, require_shared
 from batchmate.common.pool import Pool, Result, Unit
 
 RECOUNT_SECONDS = 5
@@ -21,7 +21,7 @@ def run_unit(work: Callable[[Unit], Result], unit: Unit, shared: Sequence[Path])
 
 
 class TaskPool(Pool):
-    def __init__(self, needs: Needs, workers: int | None, shared: Sequence[Path]) -> None:
+    def __init__(self, needs: WorkerResources, workers: int | None, shared: Sequence[Path]) -> None:
         if not workers:
             needs.require_room()
         self._needs, self._workers = needs, workers
@@ -60,7 +60,9 @@ class TaskPool(Pool):
 
 
 @contextmanager
-def task_pool(needs: Needs, workers: int | None, shared: Sequence[Path]) -> Iterator[Pool]:
+def task_pool(
+    needs: WorkerResources, workers: int | None, shared: Sequence[Path]
+) -> Iterator[Pool]:
     pool = TaskPool(needs, workers, shared)
     try:
         yield pool

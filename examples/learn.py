@@ -18,7 +18,7 @@ from batchmate import Positions
 from batchmate.data import DataSet, Examples, Reader
 
 
-class Network(nn.Module):
+class Perceptron(nn.Module):
     def __init__(self, width: int = 128) -> None:
         super().__init__()
         self.trunk = nn.Sequential(nn.Flatten(), nn.Linear(12 * 64, width), nn.ReLU())
@@ -30,7 +30,7 @@ class Network(nn.Module):
         return self.value(hidden).tanh().squeeze(1), self.policy(hidden)
 
 
-def loss_of(network: Network, examples: Examples) -> Tensor:
+def loss_of(network: Perceptron, examples: Examples) -> Tensor:
     values, logits = network(torch.from_numpy(examples.planes))
     moves = torch.from_numpy(examples.moves)
     legal = logits.gather(1, moves.clamp(min=0)).masked_fill(moves < 0, -1e9)
@@ -47,7 +47,7 @@ parser.add_argument("--games", type=int, default=20)
 parser.add_argument("--nodes", type=int, default=200)
 options = parser.parse_args()
 
-network = Network()
+network = Perceptron()
 optimiser = torch.optim.AdamW(network.parameters(), 3e-3)
 data = DataSet(options.data, unit=options.unit)
 reader = Reader(data, batch_size=256, cycle=True, visits=True, transform=Examples)

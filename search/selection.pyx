@@ -74,8 +74,8 @@ cdef inline double untried_value(const Parameters* parameters, const Node* node,
     return value - parameters.fpu_loss_weight * (value + 1)
 
 
-cdef inline double haste(const Parameters* parameters, const Node* node,
-                         const Node* child) noexcept nogil:
+cdef inline double moves_left_utility(const Parameters* parameters, const Node* node,
+                                      const Node* child) noexcept nogil:
     """Lc0's moves-left term: end a won game sooner, and a lost one later."""
     cdef double cap = parameters.moves_left_cap
     cdef double delay = parameters.moves_left_slope * (child.moves_left - node.moves_left)
@@ -186,7 +186,7 @@ cdef int share_out(Descent* descent, Node* node, int depth, int visits,
         child = &children[index]
         value = child.value if child.visits or child.drawn else untried
         if hurry and child.visits:
-            value += haste(&task.parameters, node, child)
+            value += moves_left_utility(&task.parameters, node, child)
         if child.mate:
             value = -INFINITY if is_settled(task, child, depth + 1) else SLOW_MATE_WEIGHT * value
         if depth == 0 and task.excluded[index]:

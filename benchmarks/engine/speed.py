@@ -18,7 +18,7 @@ LC0_BATCH_SIZES = (7, 16, 32)
 SMALL_NETWORK_NODES, LARGE_NETWORK_NODES = 300_000, 3000
 
 
-class Run(NamedTuple):
+class TimedSearch(NamedTuple):
     command: Sequence[str]
     nodes: int
     options: Sequence[str] = ()
@@ -31,12 +31,12 @@ class Run(NamedTuple):
             return search_rate(engine, fen, self.nodes)
 
 
-def ours(nodes: int, *flags: str, options: Sequence[str] = ()) -> Run:
+def ours(nodes: int, *flags: str, options: Sequence[str] = ()) -> TimedSearch:
     command = [sys.executable, "-m", "batchmate", "--provider", "cpu", *flags]
-    return Run(command, nodes, ["SmartPruning=false", *options])
+    return TimedSearch(command, nodes, ["SmartPruning=false", *options])
 
 
-def compare(name: str, run: Run, baselines: Sequence[Run], rounds: int) -> None:
+def compare(name: str, run: TimedSearch, baselines: Sequence[TimedSearch], rounds: int) -> None:
     """Of several baselines, the fastest counts."""
     turns = [[each.rate(fen) for each in (run, *baselines)] for fen in POSITIONS[:3] * rounds]
     rates, *others = zip(*turns, strict=True)
@@ -59,11 +59,11 @@ def main() -> None:
     lc0, model, rounds = [arguments.lc0, *LC0_FLAGS], arguments.model, arguments.rounds
     built_in = ours(SMALL_NETWORK_NODES)
     if arguments.lc0:
-        random = Run([*lc0, "--backend=random"], SMALL_NETWORK_NODES)
+        random = TimedSearch([*lc0, "--backend=random"], SMALL_NETWORK_NODES)
         compare("built-in network, to Lc0's random backend", built_in, [random], rounds)
     if arguments.lc0 and model:
         forms = [
-            Run(
+            TimedSearch(
                 [*lc0, f"--weights={model}", f"--backend={backend}", f"--minibatch-size={size}"],
                 LARGE_NETWORK_NODES,
             )

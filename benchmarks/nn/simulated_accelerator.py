@@ -23,7 +23,7 @@ SPARE_OUTPUTS = 1 << 16  # Each batch's outputs start at a random one of this ma
 LARGEST_REDRAWN = 1 << 15
 
 
-class Device:
+class SimulatedDevice:
     def __init__(self, batch_size: int, seconds: float) -> None:
         self.batch_size, self.seconds = batch_size, seconds
         self.runs: list[tuple[float, int]] = []  # the start, by `perf_counter`, and real leaves
@@ -48,7 +48,7 @@ class Device:
 
 
 class SimulatedSession(Session):
-    def __init__(self, network: Network, device: Device, seed: int) -> None:
+    def __init__(self, network: Network, device: SimulatedDevice, seed: int) -> None:
         super().__init__(network.encoding.gpu_form.new_batch(device.batch_size))
         self._names, self._device = network.encoding.outputs, device
         self._random = np.random.default_rng(seed)
@@ -101,7 +101,7 @@ class SimulatedAccelerator:
         self, network: Network, *, batch_size: int, seconds: float, devices: int = 1
     ) -> None:
         self.network, self.batch_size = network, batch_size
-        self.devices = [Device(batch_size, seconds) for _ in range(devices)]
+        self.devices = [SimulatedDevice(batch_size, seconds) for _ in range(devices)]
 
     def sessions(self, threads: int) -> list[SessionThread]:
         devices = self.devices * batches_in_flight(self.batch_size, self.devices[0].seconds or 1e-9)

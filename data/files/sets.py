@@ -14,7 +14,7 @@ from batchmate.common.errors import DataError, JobError, OptionError
 from batchmate.common.outputs import refuse_input
 from batchmate.data.binpack.chunks import HEADER
 from batchmate.data.files.side import is_positive, read_side, side_path
-from batchmate.data.files.streams import Stream
+from batchmate.data.files.streams import FileStream
 from batchmate.data.formats.extensions import READABLE, WRITABLE, extension, format_of
 from batchmate.data.formats.pgn_scores import CENTIPAWNS
 
@@ -126,7 +126,7 @@ def refuse_inside(output: Path, sets: Iterable[DataSet]) -> None:
 def _chunk_size(path: Path) -> int:
     if (
         extension(path) == ".binpack"
-        and len(header := Stream(path).peek(HEADER.size)) == HEADER.size
+        and len(header := FileStream(path).peek(HEADER.size)) == HEADER.size
     ):
         return HEADER.size + int(HEADER.unpack(header)[1])
     return TEXT_CHUNK_BYTES

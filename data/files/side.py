@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from batchmate.common.errors import DataError
 from batchmate.data.binpack.chunks import Notes
-from batchmate.data.files.streams import Stream
+from batchmate.data.files.streams import FileStream
 
 FORMAT = "batchmate-side"
 VERSION = 1
@@ -37,7 +37,7 @@ def side_path(path: Path) -> Path:
 def read_side(path: Path) -> Iterator[ChunkRecord]:
     """Yield the lines of the side file that belongs to the data file at `path`."""
     side = side_path(path)
-    lines = enumerate(io.BufferedReader(Stream(side)), start=1)
+    lines = enumerate(io.BufferedReader(FileStream(side)), start=1)
     rows = (_parse_json(side, number, line) for number, line in lines if line.strip())
     _, header = next(rows, (1, {}))
     if header.get("format") != FORMAT:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from batchmate.data.binpack.chunks import SKIP_SCORE, Chunk, DamageError, Notes, OnDamage
-from batchmate.data.files.streams import Stream
+from batchmate.data.files.streams import FileStream
 
 
 class ChunkSource:
@@ -13,7 +13,7 @@ class ChunkSource:
         self, path: Path, on_damage: OnDamage | None, wanted: Callable[[int], bool]
     ) -> None:
         self.path, self.on_damage, self.wanted = path, on_damage, wanted
-        self.stream = Stream(path)
+        self.stream = FileStream(path)
         self.index = 0  # of the next chunk
         self.missing_score = SKIP_SCORE  # for a PGN move that has none
         self.tally: Counter[str] = Counter()  # of a PGN's games, and what they lacked

@@ -21,7 +21,7 @@ def is_compressed(path: Path) -> bool:
     return path.suffix.lower() == ".zst"
 
 
-class Stream(io.RawIOBase):
+class FileStream(io.RawIOBase):
     """Opens its file only for each read, so that thousands can be mixed at once.
 
     Damaged compression ends the stream early, and sets `fault`.

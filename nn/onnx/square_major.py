@@ -17,7 +17,7 @@ TO_TWIN = [2, 3, 0, 1]  # its own inverse
 ELEMENTWISE = ("Add", "Mul", "Relu", "Sigmoid", "Softplus", "Tanh", "HardSigmoid")
 
 
-class Twin(NamedTuple):
+class SquareMajorTensor(NamedTuple):
     """It stands for `base * scale + shift`. Those two are the same on every square, so a run of
     them is combined before it is applied to the whole board."""
 
@@ -34,7 +34,7 @@ class SquareMajor:
             for port in (*inferred.input, *inferred.value_info)
         }
         self._graph = Rewriter(model)
-        self._twins: dict[str, Twin] = {}
+        self._twins: dict[str, SquareMajorTensor] = {}
         self._plain_twins: dict[str, str] = {}
         self._computed_as_twin: set[str] = set()
         self._row_shape = ""  # [positions, 1], once it is needed
@@ -54,7 +54,7 @@ class SquareMajor:
             self._graph.node("Transpose", self._plain_twin(name), perm=TO_TWIN, to_name=name)
         return bool(twin)
 
-    def _compute_twin(self, node: onnx.NodeProto) -> Twin | None:
+    def _compute_twin(self, node: onnx.NodeProto) -> SquareMajorTensor | None:
         graph, operator, first = self._graph, node.op_type, node.input[:1]
         kernel = self._plain_kernel_size(node)
         has_one_grid = len(node.input) == 3 and all(map(self._is_scalar, node.input[1:]))
@@ -72,10 +72,12 @@ class SquareMajor:
                 if self._is_board(planes) and keeps_shape and (row := self._row(other)):
                     return self._deferred(operator, self._twin(planes), row)
         if operator == "QuantizeLinear" and has_one_grid:
-            return Twin(graph.node(operator, self._plain_twin(*first), *node.input[1:]))
+            return SquareMajorTensor(
+                graph.node(operator, self._plain_twin(*first), *node.input[1:])
+            )
         if operator in ELEMENTWISE and all(map(self._has_four_axes, node.input)):
             twins = map(self._plain_twin, node.input)
-            return Twin(graph.node(operator, *twins, **attributes(node)))
+            return SquareMajorTensor(graph.node(operator, *twins, **attributes(node)))
         return None
 
     def _plain_kernel_size(self, node: onnx.NodeProto) -> int | None:
@@ -94,37 +96,39 @@ class SquareMajor:
         )
         return size if is_plain else None
 
-    def _convolve(self, node: onnx.NodeProto) -> Twin:
+    def _convolve(self, node: onnx.NodeProto) -> SquareMajorTensor:
         graph, x = self._graph, self._plain_twin(node.input[0])
         kernels = graph.weight(node.input[1])
         if kernels.shape[-1] == 3:
             x = winograd.convolve(graph, x, kernels)
         else:
             x = graph.node("MatMul", x, kernels[:, :, 0, 0].T)
-        return Twin(x, shift=node.input[2] if len(node.input) > 2 else None)
+        return SquareMajorTensor(x, shift=node.input[2] if len(node.input) > 2 else None)
 
-    def _dequantize(self, node: onnx.NodeProto) -> Twin:
+    def _dequantize(self, node: onnx.NodeProto) -> SquareMajorTensor:
         """ONNX Runtime would repeat a DequantizeLinear for each of its readers."""
         graph, (levels, step, zero) = self._graph, node.input
         floats = graph.node("Cast", self._plain_twin(levels), to=onnx.TensorProto.FLOAT)
         shift = graph.constant(-graph.weight(zero).astype(np.float32))
         return self._deferred(
-            "Mul", Twin(floats, shift=shift if graph.weight(zero) else None), step
+            "Mul", SquareMajorTensor(floats, shift=shift if graph.weight(zero) else None), step
         )
 
-    def _pool(self, planes: str) -> Twin:
+    def _pool(self, planes: str) -> SquareMajorTensor:
         graph, twin = self._graph, self._twin(planes)
         squares = graph.reshape(twin.base, 64, -1)
         means = graph.node("MatMul", np.full((1, 64), 1 / 64, np.float32), squares)
         return twin._replace(base=graph.reshape(means, 1, 1, -1, self._shapes[planes][1]))
 
-    def _deferred(self, operator: str, twin: Twin, row: str) -> Twin:
+    def _deferred(self, operator: str, twin: SquareMajorTensor, row: str) -> SquareMajorTensor:
         def combined(earlier: str | None) -> str:
             return self._graph.node(operator, earlier, row) if earlier else row
 
         if operator == "Add":
             return twin._replace(shift=combined(twin.shift))
-        return Twin(twin.base, combined(twin.scale), twin.shift and combined(twin.shift))
+        return SquareMajorTensor(
+            twin.base, combined(twin.scale), twin.shift and combined(twin.shift)
+        )
 
     def _row(self, name: str) -> str | None:
         """The twin of what is the same on every square."""
@@ -134,9 +138,9 @@ class SquareMajor:
             return graph.constant(values.ravel()) if values.shape[1:] == (1, 1) else None
         return self._plain_twin(name) if self._shapes.get(name, [])[2:] == [1, 1] else None
 
-    def _twin(self, name: str) -> Twin:
+    def _twin(self, name: str) -> SquareMajorTensor:
         if name not in self._twins:
-            self._twins[name] = Twin(self._graph.node("Transpose", name, perm=TO_TWIN))
+            self._twins[name] = SquareMajorTensor(self._graph.node("Transpose", name, perm=TO_TWIN))
         return self._twins[name]
 
     def _plain_twin(self, name: str) -> str:

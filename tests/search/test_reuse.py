@@ -15,10 +15,6 @@ def visits(search):
     return {line.move: line.visits for line in search.lines()}
 
 
-def line_for(search, move):
-    return next(line for line in search.lines() if line.move == move)
-
-
 @pytest.mark.parametrize("plies", [1, 2, 5])
 def test_stepping_forward_and_back_keeps_both_trees(plies):
     search = searched(Game(), 20_000)

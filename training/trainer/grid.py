@@ -50,7 +50,7 @@ def search_grid(
     products = (MODEL, TRIALS, TABLE)
     with training_job(inputs, output, settings, products, force=options.force, varied=grid):
         with connected(options.cluster or LOCAL):
-            from batchmate.cluster.connection import Needs
+            from batchmate.cluster.connection import WorkerResources
             from batchmate.training.trainer.ray_tune import run_trials
 
             gpu = isinstance(settings, NetworkSettings) and options.device != "cpu"
@@ -58,7 +58,7 @@ def search_grid(
             results = run_trials(
                 partial(run_trial, train, inputs.anchored(), anchored, options.for_a_worker()),
                 len(trials),
-                Needs.on_this_cluster(options.threads, gpu=gpu),
+                WorkerResources.on_this_cluster(options.threads, gpu=gpu),
                 options.workers,
                 output / SCRATCH,
                 lambda done: progress(done, len(trials)),

@@ -112,10 +112,10 @@ def _train_on_ray(
         metadata,
     )
     with connected(options.cluster):
-        from batchmate.cluster.connection import Needs
+        from batchmate.cluster.connection import WorkerResources
         from batchmate.training.trainer.ray_train import run_group
 
-        needs = Needs.on_this_cluster(options.threads, gpu=options.device != "cpu")
+        needs = WorkerResources.on_this_cluster(options.threads, gpu=options.device != "cpu")
         work = partial(_take_part, new_run, options.threads)
         figures = run_group(work, needs, options.workers, output / SCRATCH, show_progress)
     return figures | {"model": str(output / MODEL)}

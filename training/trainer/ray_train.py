@@ -17,7 +17,7 @@ import ray.train
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from torch import distributed
 
-from batchmate.cluster.connection import RETRIES, Needs, own_error, require_shared
+from batchmate.cluster.connection import RETRIES, WorkerResources, own_error, require_shared
 from batchmate.common.errors import BatchmateError, JobError
 from batchmate.common.pool import TICK_SECONDS
 from batchmate.training.trainer.worker_group import WorkerGroup
@@ -29,7 +29,7 @@ PATIENCE = timedelta(days=1)
 USERS_ERRORS = (BatchmateError, OSError, MemoryError)
 
 
-class Trainer(DataParallelTrainer):
+class FileStoreTrainer(DataParallelTrainer):
     """TorchTrainer's workers would meet at a port that is open on every interface."""
 
     def _create_default_callbacks(self) -> list[Any]:
@@ -43,7 +43,7 @@ class Trainer(DataParallelTrainer):
 
 def run_group(
     work: Callable[[WorkerGroup], Result],
-    needs: Needs,
+    needs: WorkerResources,
     workers: int | None,
     scratch: Path,
     tick: Callable[[], object],
@@ -80,9 +80,9 @@ def run_group(
 
 
 def new_trainer(
-    work: Callable[[WorkerGroup], object], needs: Needs, size: int, folder: Path
-) -> Trainer:
-    return Trainer(
+    work: Callable[[WorkerGroup], object], needs: WorkerResources, size: int, folder: Path
+) -> FileStoreTrainer:
+    return FileStoreTrainer(
         partial(join_group, work, "nccl" if needs.gpus else "gloo", folder),
         scaling_config=ray.train.ScalingConfig(
             num_workers=size, use_gpu=bool(needs.gpus), resources_per_worker=needs.resources()
@@ -91,7 +91,7 @@ def new_trainer(
     )
 
 
-def fit(trainer: Trainer, tick: Callable[[], object]) -> Any:
+def fit(trainer: FileStoreTrainer, tick: Callable[[], object]) -> Any:
     """On the main thread, Ray Train would take Ctrl-C for itself and exit as if all were well."""
     outcome: Future[Any] = Future()
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ray import tune
 
-from batchmate.cluster.connection import RETRIES, Needs, require_shared
+from batchmate.cluster.connection import RETRIES, WorkerResources, require_shared
 from batchmate.common.errors import BatchmateError
 
 Figures = dict[str, Any]
@@ -34,7 +34,7 @@ class TrialCounter(tune.Callback):
 def run_trials(
     work: Callable[[int], Figures],
     count: int,
-    needs: Needs,
+    needs: WorkerResources,
     workers: int | None,
     scratch: Path,
     progress: Callable[[int], object],

@@ -33,7 +33,7 @@ BYTES_READ_A_POSITION = 128  # more than an entry takes in any format
 LEAST_BYTES_READ = 256 << 20
 
 
-class Examples(NamedTuple):
+class FeatureRows(NamedTuple):
     features: NDArray[np.int8]
     targets: Floats  # a column of q, or three of win, draw and loss
 
@@ -82,17 +82,17 @@ class EvenSampler:
         return records
 
 
-def training_examples(sets: Sequence[DataSet], settings: TreeSettings) -> Examples:
+def training_examples(sets: Sequence[DataSet], settings: TreeSettings) -> FeatureRows:
     return encode(training_records(sets, settings), settings)
 
 
-def encode(records: Records, settings: TreeSettings) -> Examples:
+def encode(records: Records, settings: TreeSettings) -> FeatureRows:
     features = np.empty((len(records), len(FEATURES)), np.int8)
     batch = TreeBatch(min(len(records), BATCH_SIZE))
     for start in range(0, len(records), BATCH_SIZE):
         fill(batch, records[start : start + BATCH_SIZE])
         features[start : start + batch.size] = batch.tensors(batch.size)["features"]
-    return Examples(features, targets(records, settings))
+    return FeatureRows(features, targets(records, settings))
 
 
 def labelled_q(records: Records, settings: TreeSettings) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from batchmate.common.errors import ModelError
 from batchmate.nn.encoding.geometry import MOVE_PLANES
 from batchmate.nn.families.lc0.file import DENSE_EMBEDDING, MAP_EMBEDDING, Array, Message, values
-from batchmate.nn.families.lc0.layers import Flow, Layers, dense_weights
+from batchmate.nn.families.lc0.layers import LayerOutput, Layers, dense_weights
 
 EPSILON = 1e-3
 OLD_EPSILON = 1e-6  # in the encoders of networks without the dense embedding
@@ -25,19 +25,19 @@ class Encoders:
     smolgen_activation: int = 0
     smolgen_matrix: str = ""
 
-    def apply(self, tokens: Flow, layer: Message) -> Flow:
+    def apply(self, tokens: LayerOutput, layer: Message) -> LayerOutput:
         graph = self.graph
         tokens = graph.add(tokens, self._attend(tokens, layer.attention))
         tokens = graph.normalise(tokens, layer, "first", self.epsilon)
         tokens = self.feed_forward(tokens, layer.ffn)
         return graph.normalise(tokens, layer, "second", self.epsilon)
 
-    def feed_forward(self, tokens: Flow, ffn: Message) -> Flow:
+    def feed_forward(self, tokens: LayerOutput, ffn: Message) -> LayerOutput:
         graph = self.graph
         hidden = graph.activate(graph.dense(tokens, ffn, "first"), self.ffn_activation)
         return graph.add(tokens, graph.dense(hidden, ffn, "second", scale=self.skip_factor))
 
-    def _attend(self, tokens: Flow, attention: Message) -> Flow:
+    def _attend(self, tokens: LayerOutput, attention: Message) -> LayerOutput:
         if attention.relative_query or attention.relative_key or attention.relative_value:
             raise ModelError("it has relative position encodings, which Lc0 itself cannot run")
         graph = self.graph
@@ -47,7 +47,7 @@ class Encoders:
         depth = keys.width // self.head_count
         queries = graph.dense(tokens, attention, "query", scale=depth**-0.5)
 
-        def by_head(flow: Flow, order: list[int]) -> str:
+        def by_head(flow: LayerOutput, order: list[int]) -> str:
             split = graph.reshape(flow.name, -1, 64, self.head_count, depth)
             return graph.node("Transpose", split, perm=order)
 
@@ -57,9 +57,9 @@ class Encoders:
         contents = by_head(graph.dense(tokens, attention, "value"), [0, 2, 1, 3])
         mixed = graph.node("MatMul", graph.node("Softmax", logits, axis=-1), contents)
         mixed = graph.reshape(graph.node("Transpose", mixed, perm=[0, 2, 1, 3]), -1, keys.width)
-        return graph.dense(Flow(mixed, keys.width), attention, "out", scale=self.skip_factor)
+        return graph.dense(LayerOutput(mixed, keys.width), attention, "out", scale=self.skip_factor)
 
-    def _smolgen(self, tokens: Flow, smolgen: Message) -> str:
+    def _smolgen(self, tokens: LayerOutput, smolgen: Message) -> str:
         """A bias for the attention logits, made from the whole position."""
         if not self.smolgen_matrix:
             raise ValueError("smolgen's shared matrix is missing")
@@ -73,7 +73,9 @@ class Encoders:
         return graph.reshape(bias, -1, self.head_count, 64, 64)
 
 
-def attention_body(graph: Layers, planes: Flow, weights: Message, network: Message) -> Flow:
+def attention_body(
+    graph: Layers, planes: LayerOutput, weights: Message, network: Message
+) -> LayerOutput:
     shared = values(weights.smolgen_w)
     encoders = Encoders(
         graph=graph,
@@ -94,7 +96,7 @@ def encoder_epsilon(network: Message) -> float:
     return EPSILON if network.embedding == DENSE_EMBEDDING else OLD_EPSILON
 
 
-def _embed(encoders: Encoders, tokens: Flow, weights: Message, kind: int) -> Flow:
+def _embed(encoders: Encoders, tokens: LayerOutput, weights: Message, kind: int) -> LayerOutput:
     graph = encoders.graph
     if kind == MAP_EMBEDDING:
         tokens = _embed_with_map(graph, tokens, weights)
@@ -114,24 +116,24 @@ def _embed(encoders: Encoders, tokens: Flow, weights: Message, kind: int) -> Flo
     return tokens
 
 
-def _embed_with_map(graph: Layers, tokens: Flow, weights: Message) -> Flow:
+def _embed_with_map(graph: Layers, tokens: LayerOutput, weights: Message) -> LayerOutput:
     """Lc0 appends 64 constants to each square's input. Their effect is a bias for each square."""
     reach = -np.eye(64, dtype=np.float32)
     reach[tuple(np.transpose(list(MOVE_PLANES)))] = 1
     matrix, bias = dense_weights(weights, "embedding", tokens.width + 64)
-    embedded = Flow(graph.node("MatMul", tokens.name, matrix[:, :-64].T), len(matrix))
+    embedded = LayerOutput(graph.node("MatMul", tokens.name, matrix[:, :-64].T), len(matrix))
     return _by_square(graph, "Add", embedded, reach @ matrix[:, -64:].T + bias)
 
 
-def _append_summary(graph: Layers, tokens: Flow, weights: Message) -> Flow:
+def _append_summary(graph: Layers, tokens: LayerOutput, weights: Message) -> LayerOutput:
     """Give each square its share of a dense layer over where all the pieces stand."""
-    placement = graph.flatten(Flow(graph.slice(tokens.name, 1, 0, 12), 12))
+    placement = graph.flatten(LayerOutput(graph.slice(tokens.name, 1, 0, 12), 12))
     summary = graph.dense(placement, weights, "preprocess")
     share = graph.reshape(summary.name, -1, summary.width // 64)
     name = graph.node("Concat", tokens.name, share, axis=1)
-    return Flow(name, tokens.width + summary.width // 64)
+    return LayerOutput(name, tokens.width + summary.width // 64)
 
 
-def _by_square(graph: Layers, operator: str, tokens: Flow, operand: Array) -> Flow:
+def _by_square(graph: Layers, operator: str, tokens: LayerOutput, operand: Array) -> LayerOutput:
     name = graph.node(operator, graph.reshape(tokens.name, -1, 64, tokens.width), operand)
-    return Flow(graph.reshape(name, -1, tokens.width), tokens.width)
+    return LayerOutput(graph.reshape(name, -1, tokens.width), tokens.width)

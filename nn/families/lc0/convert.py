@@ -8,7 +8,7 @@ from batchmate.nn.families.lc0 import family, file
 from batchmate.nn.families.lc0.attention import attention_body
 from batchmate.nn.families.lc0.file import Message
 from batchmate.nn.families.lc0.heads import Heads
-from batchmate.nn.families.lc0.layers import Flow, Layers
+from batchmate.nn.families.lc0.layers import LayerOutput, Layers
 from batchmate.nn.families.lc0.residual import residual_body
 from batchmate.nn.onnx.precision import parse_model, widen
 
@@ -26,7 +26,7 @@ def convert(content: bytes) -> onnx.ModelProto:
 
 def _build(weights: Message, network: Message) -> Layers:
     graph = Layers(network)
-    body = Flow(graph.input(family.PLANES, 112, 8, 8), 112)
+    body = LayerOutput(graph.input(family.PLANES, 112, 8, 8), 112)
     if network.structure in file.ATTENTION_BODIES:
         body = attention_body(graph, body, weights, network)
     else:

@@ -4,11 +4,13 @@ from batchmate.common.errors import ModelError
 from batchmate.nn.families.lc0 import family, file, policy
 from batchmate.nn.families.lc0.attention import Encoders, encoder_epsilon
 from batchmate.nn.families.lc0.file import Activation, Message
-from batchmate.nn.families.lc0.layers import Flow, Layers, dense_weights
+from batchmate.nn.families.lc0.layers import LayerOutput, Layers, dense_weights
 
 
 class Heads:
-    def __init__(self, graph: Layers, body: Flow, weights: Message, network: Message) -> None:
+    def __init__(
+        self, graph: Layers, body: LayerOutput, weights: Message, network: Message
+    ) -> None:
         self.graph, self.body, self.weights, self.network = graph, body, weights, network
         self.on_tokens = network.structure in file.ATTENTION_BODIES
 
@@ -37,7 +39,7 @@ class Heads:
         plies = self.graph.activate(self._summarise(self.weights, "moves"), Activation.RELU)
         self.graph.output(family.MOVES_LEFT, plies.name, plies.width)
 
-    def _summarise(self, head: Message, prefix: str) -> Flow:
+    def _summarise(self, head: Message, prefix: str) -> LayerOutput:
         graph = self.graph
         if self.on_tokens:
             squares = graph.dense(self.body, head, f"{prefix}_embedding")
@@ -73,11 +75,11 @@ class Heads:
             graph.reshape(queries.name, -1, 64, keys.width),
             graph.node("Transpose", targets, perm=[0, 2, 1]),
         )
-        promotions = self._promotions(head, logits, Flow(targets, keys.width))
+        promotions = self._promotions(head, logits, LayerOutput(targets, keys.width))
         cells = graph.node("Concat", graph.reshape(logits, -1, 4096), promotions, axis=1)
         return graph.node("Gather", cells, policy.attention_cells(), axis=1)
 
-    def _policy_tokens(self, head: Message) -> Flow:
+    def _policy_tokens(self, head: Message) -> LayerOutput:
         graph = self.graph
         activation = graph.default_activation if self.on_tokens else Activation.SELU
         tokens = self.body if self.on_tokens else graph.tokens(self.body)
@@ -94,7 +96,7 @@ class Heads:
             tokens = encoders.apply(tokens, layer)
         return tokens
 
-    def _promotions(self, head: Message, logits: str, targets: Flow) -> str:
+    def _promotions(self, head: Message, logits: str, targets: LayerOutput) -> str:
         """Logits by [origin file][target file][q, r, b]: the plain move's, plus an offset."""
         graph = self.graph
         matrix = dense_weights(head, "promotion", targets.width)[0].reshape(4, targets.width)

@@ -11,7 +11,7 @@ from batchmate.nn.onnx.graph import Graph
 BATCH_NORM_EPSILON = 1e-5
 
 
-class Flow(NamedTuple):
+class LayerOutput(NamedTuple):
     """Planes [N, width, 8, 8], or rows [N, width], or a row for each square [N * 64, width]."""
 
     name: str
@@ -27,7 +27,7 @@ class Layers(Graph):
             raise ModelError(f"Lc0's default activation {network_format.activation} is unknown")
         self.default_activation = Activation.MISH if network_format.activation else Activation.RELU
 
-    def activate(self, flow: Flow, activation: int = 0) -> Flow:
+    def activate(self, flow: LayerOutput, activation: int = 0) -> LayerOutput:
         x = flow.name
         match activation or self.default_activation:
             case Activation.RELU:
@@ -45,41 +45,45 @@ class Layers(Graph):
                 pass
             case _:
                 raise ModelError(f"Lc0's activation {activation} is unknown")
-        return Flow(x, flow.width)
+        return LayerOutput(x, flow.width)
 
-    def add(self, first: Flow, second: Flow) -> Flow:
+    def add(self, first: LayerOutput, second: LayerOutput) -> LayerOutput:
         if first.width != second.width:
             raise ValueError(f"a skip connection joins widths {first.width} and {second.width}")
-        return Flow(self.node("Add", first.name, second.name), first.width)
+        return LayerOutput(self.node("Add", first.name, second.name), first.width)
 
-    def convolve(self, planes: Flow, kernels: Array, bias: Array) -> Flow:
+    def convolve(self, planes: LayerOutput, kernels: Array, bias: Array) -> LayerOutput:
         size = kernels.shape[-1]
         name = self.node(
             "Conv", planes.name, kernels, bias, kernel_shape=[size] * 2, pads=[size // 2] * 4
         )
-        return Flow(name, len(kernels))
+        return LayerOutput(name, len(kernels))
 
-    def convolution(self, planes: Flow, block: Message, size: int) -> Flow:
+    def convolution(self, planes: LayerOutput, block: Message, size: int) -> LayerOutput:
         return self.convolve(planes, *folded_kernels(block, planes.width, size))
 
-    def dense(self, rows: Flow, owner: Message, layer: str, scale: float = 1) -> Flow:
+    def dense(self, rows: LayerOutput, owner: Message, layer: str, scale: float = 1) -> LayerOutput:
         matrix, bias = dense_weights(owner, layer, rows.width)
-        return Flow(self.node("Gemm", rows.name, matrix.T * scale, bias * scale), len(matrix))
+        return LayerOutput(
+            self.node("Gemm", rows.name, matrix.T * scale, bias * scale), len(matrix)
+        )
 
-    def normalise(self, rows: Flow, owner: Message, layer: str, epsilon: float) -> Flow:
+    def normalise(
+        self, rows: LayerOutput, owner: Message, layer: str, epsilon: float
+    ) -> LayerOutput:
         gamma = values(getattr(owner, f"{layer}_gamma")).reshape(rows.width)
         beta = values(getattr(owner, f"{layer}_beta")).reshape(rows.width)
         name = self.node("LayerNormalization", rows.name, gamma, beta, axis=-1, epsilon=epsilon)
-        return Flow(name, rows.width)
+        return LayerOutput(name, rows.width)
 
-    def flatten(self, flow: Flow) -> Flow:
+    def flatten(self, flow: LayerOutput) -> LayerOutput:
         """Join a position's 64 squares into one row, in the order that they have."""
-        return Flow(self.reshape(flow.name, -1, 64 * flow.width), 64 * flow.width)
+        return LayerOutput(self.reshape(flow.name, -1, 64 * flow.width), 64 * flow.width)
 
-    def tokens(self, planes: Flow) -> Flow:
+    def tokens(self, planes: LayerOutput) -> LayerOutput:
         """Turn planes into a row for each square."""
         name = self.node("Transpose", planes.name, perm=[0, 2, 3, 1])
-        return Flow(self.reshape(name, -1, planes.width), planes.width)
+        return LayerOutput(self.reshape(name, -1, planes.width), planes.width)
 
 
 def dense_weights(owner: Message, layer: str, inputs: int) -> tuple[Array, Array]:
