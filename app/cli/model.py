@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from batchmate.cli.shared import BatchSize, Chess960, Force, Json, Model, Precision, notify, show
+from batchmate.cli.shared import (
+    BatchSize,
+    Chess960,
+    Force,
+    Json,
+    Model,
+    Precision,
+    Provider,
+    notify,
+    show,
+)
 from batchmate.common.errors import ModelError, OptionError
 from batchmate.common.terminal import echo
 
@@ -108,9 +118,7 @@ def quantize(
 def prepare(
     file: AnyFile = None,
     model: Model = None,
-    provider: Annotated[
-        str, typer.Option(help="auto, tensorrt, cuda, webgpu or cpu.")
-    ] = "tensorrt",
+    provider: Provider = "tensorrt",
     precision: Precision = "auto",
     batch_size: BatchSize = 0,
     device: Annotated[list[int] | None, typer.Option(min=0, help="A GPU; may be repeated.")] = None,

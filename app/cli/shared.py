@@ -11,6 +11,7 @@ import typer
 
 from batchmate.common.terminal import echo
 from batchmate.engine.options import Options
+from batchmate.nn.settings import PROVIDERS
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Chess960 = Annotated[bool, typer.Option("--chess960", help="Castling is king takes rook.")]
@@ -27,7 +28,7 @@ DrawnSeed = Annotated[
 ]
 
 Model = Annotated[Path | None, typer.Option(help="Network file; by default the built-in one.")]
-Provider = Annotated[str, typer.Option(help="auto, tensorrt, cuda, webgpu or cpu.")]
+Provider = Annotated[str, typer.Option(help=f"One of {', '.join(PROVIDERS)}.")]
 Precision = Annotated[str, typer.Option(help="auto, fp32, fp16 or int8.")]
 BatchSize = Annotated[int, typer.Option(min=0, max=4096, help="Positions a batch; 0 chooses.")]
 Threads = Annotated[int, typer.Option(min=1, max=256, help="CPU cores to use.")]
