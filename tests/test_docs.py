@@ -15,7 +15,7 @@ import batchmate.data
 from batchmate.cli.main import run_command
 from batchmate.engine.options import OPTIONS
 from batchmate.search.parameters import PARAMETERS
-from tests.conftest import ROOT
+from tests.conftest import FIXTURES, ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("model/*.md"), *ROOT.glob("docs/**/*.md")])
 # Added to the README's commands. Of two values for a flag, the later one counts.
@@ -114,3 +114,17 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    design, _, formats = read("docs/architecture.md").partition("| format | version | fixture |")
+    paths = re.findall(r"`([\w/]+/(?:\w+\.\w+)?)`", design)
+    assert len(paths) > 40
+    # A subfolder may go by its own name.
+    assert [
+        path for path in paths if not (ROOT / path).exists() and not any(ROOT.glob(f"*/{path}"))
+    ] == []
+    fixtures = re.findall(r"`([\w-]+-v\d[\w.*]*)`", formats)
+    listed = {path for pattern in fixtures for path in FIXTURES.glob(pattern)}
+    assert all(any(FIXTURES.glob(pattern)) for pattern in fixtures)
+    assert listed == set(FIXTURES.glob("*-v[0-9]*"))
