@@ -49,7 +49,7 @@ def analyse(
     as_json: shared.Json = False,
 ) -> None:
     """Mark the mistakes in games, or count the positions of a test suite that are solved."""
-    from batchmate.arena.analysis.request import Request
+    from batchmate.arena.analysis.request import AnalysisRequest
     from batchmate.arena.analysis.run import run_analysis
     from batchmate.arena.client.driver import split_option
     from batchmate.engine.limits import Limits
@@ -61,7 +61,7 @@ def analyse(
     limits = Limits(move_time=movetime and movetime / 1000, nodes=nodes, depth=depth)
     numbers = None if game is None else parse_numbers(game)
     annotator = f"Batchmate {__version__}"
-    request = Request(file, output, options, limits, annotator, numbers, encoding, force)
+    request = AnalysisRequest(file, output, options, limits, annotator, numbers, encoding, force)
     write = None if as_json else printer()
     with shared.progress_bar("positions") as advance:
         figures, summary = run_analysis(request, write, shared.notify, advance)

@@ -17,7 +17,7 @@ Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
-class Request:
+class AnalysisRequest:
     file: Path
     output: Path | None
     options: Options
@@ -44,7 +44,7 @@ class Request:
         return f"{name}, {effort} a position."
 
 
-def check_request(request: Request) -> str:
+def check_request(request: AnalysisRequest) -> str:
     """Return the suffix that says what the file holds."""
     file, output = request.file, request.output
     suffix = Path(file.name.lower().removesuffix(".txt")).suffix  # Notepad adds that.

@@ -15,7 +15,7 @@ from batchmate.arena.analysis.games import read_games
 from batchmate.arena.analysis.journal import ReviewJournal
 from batchmate.arena.analysis.judging import judge_game
 from batchmate.arena.analysis.page.writing import MAX_GAMES, write_page
-from batchmate.arena.analysis.request import Notify, Progress, Request, Write
+from batchmate.arena.analysis.request import AnalysisRequest, Notify, Progress, Write
 from batchmate.arena.analysis.review import Review
 from batchmate.board.formats.pgn import parse_game
 from batchmate.common.errors import DataError
@@ -28,7 +28,7 @@ MACHINE_OPTIONS = (*FILE_OPTIONS, *DEVICE_OPTIONS, "Hash", "Move Overhead")
 
 
 def review_games(
-    request: Request, stdout: Write | None, notify: Notify, progress: Progress
+    request: AnalysisRequest, stdout: Write | None, notify: Notify, progress: Progress
 ) -> dict[str, Any]:
     reviewer = FileReviewer(request, notify, progress)
     if request.output is None:
@@ -44,7 +44,7 @@ def review_games(
 
 
 @contextmanager
-def _job(request: Request, output: Path) -> Iterator[tuple[Job, ReviewJournal]]:
+def _job(request: AnalysisRequest, output: Path) -> Iterator[tuple[Job, ReviewJournal]]:
     """Its folder is left behind only if it holds a finished game."""
     limits, numbers, defaults = request.limits, request.numbers, Options()
     settings = {
@@ -74,7 +74,7 @@ def _job(request: Request, output: Path) -> Iterator[tuple[Job, ReviewJournal]]:
 class FileReviewer:
     """Parses each game when its turn comes, and only then."""
 
-    def __init__(self, request: Request, notify: Notify, progress: Progress) -> None:
+    def __init__(self, request: AnalysisRequest, notify: Notify, progress: Progress) -> None:
         self._request, self._notify, self._progress = request, notify, progress
         numbers, most = request.numbers, MAX_GAMES if request.wants_page else None
         self._texts = read_games(

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 from batchmate.arena.analysis import solving, summaries
 from batchmate.arena.analysis.analyst import Analyst
-from batchmate.arena.analysis.request import Notify, Progress, Request, Write, check_request
+from batchmate.arena.analysis.request import AnalysisRequest, Notify, Progress, Write, check_request
 from batchmate.arena.analysis.review_job import review_games
 from batchmate.arena.analysis.suite import read_suite
 from batchmate.common.errors import DataError
@@ -16,7 +16,7 @@ Result = tuple[dict[str, Any], str]  # the figures, and the text that sums them 
 
 
 def run_analysis(
-    request: Request, stdout: Write | None, notify: Notify, progress: Progress
+    request: AnalysisRequest, stdout: Write | None, notify: Notify, progress: Progress
 ) -> Result:
     """With no output, annotated games go to `stdout` as each is finished."""
     if check_request(request) == ".pgn":
@@ -29,7 +29,9 @@ def run_analysis(
         return _solve(request, file, notify, progress)
 
 
-def _solve(request: Request, file: BinaryIO | None, notify: Notify, progress: Progress) -> Result:
+def _solve(
+    request: AnalysisRequest, file: BinaryIO | None, notify: Notify, progress: Progress
+) -> Result:
     problems, faults = read_suite(request.file, request.encoding)
     if not problems:
         raise DataError(faults[0] if faults else f"{request.file} holds no position")

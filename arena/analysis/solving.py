@@ -13,7 +13,7 @@ from batchmate.engine.report import Variation
 
 
 @dataclass(frozen=True)
-class Answer:
+class SuiteAnswer:
     problem: Problem
     line: Variation
     nodes: int
@@ -78,13 +78,13 @@ def _ends_in_mate(start: Game, line: Variation) -> bool:
     )
 
 
-def solve(analyst: Analyst, problems: Sequence[Problem]) -> Generator[Answer, None, None]:
+def solve(analyst: Analyst, problems: Sequence[Problem]) -> Generator[SuiteAnswer, None, None]:
     with closing(analyst.search_each(problem.game for problem in problems)) as reports:
         for problem, report in zip(problems, reports, strict=True):
-            yield Answer(problem, report.variations[0], report.nodes, report.seconds)
+            yield SuiteAnswer(problem, report.variations[0], report.nodes, report.seconds)
 
 
-def figures(answers: list[Answer]) -> dict[str, Any]:
+def figures(answers: list[SuiteAnswer]) -> dict[str, Any]:
     """All that is known of a run, as `--json` prints it."""
     return {
         "solved": sum(bool(answer.solved) for answer in answers),
@@ -97,8 +97,8 @@ def figures(answers: list[Answer]) -> dict[str, Any]:
     }
 
 
-def _mates_by_length(answers: list[Answer]) -> list[dict[str, int]]:
-    groups: dict[int, list[Answer]] = {}
+def _mates_by_length(answers: list[SuiteAnswer]) -> list[dict[str, int]]:
+    groups: dict[int, list[SuiteAnswer]] = {}
     for answer in answers:
         if answer.problem.mate:
             groups.setdefault(answer.problem.mate, []).append(answer)
@@ -114,7 +114,7 @@ def _mates_by_length(answers: list[Answer]) -> list[dict[str, int]]:
     ]
 
 
-def _record(answer: Answer) -> dict[str, Any]:
+def _record(answer: SuiteAnswer) -> dict[str, Any]:
     problem, line = answer.problem, answer.line
     return {
         "id": problem.name,

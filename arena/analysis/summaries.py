@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from batchmate.arena.analysis.review import MARKS
-from batchmate.arena.analysis.solving import Answer
+from batchmate.arena.analysis.solving import SuiteAnswer
 
 VERDICTS = {True: "solved", False: "FAILED", None: ""}
 
@@ -20,7 +20,7 @@ def games(figures: dict[str, Any]) -> str:
     return _columns([("game", "side", *keys), *rows]) + skipped
 
 
-def answers(found: list[Answer]) -> str:
+def answers(found: list[SuiteAnswer]) -> str:
     return _columns([("id", "wanted", "move", "score", "nodes", "result"), *map(_row, found)])
 
 
@@ -42,7 +42,7 @@ def suite(figures: dict[str, Any]) -> str:
     return "\n".join([*lines, f"solved: {figures['solved']} of {figures['total']}\n"])
 
 
-def _row(answer: Answer) -> tuple[str, ...]:
+def _row(answer: SuiteAnswer) -> tuple[str, ...]:
     problem, line = answer.problem, answer.line
     board = problem.game.to_board()
 

@@ -69,7 +69,7 @@ def with_cut_off_games(chunk: Chunk) -> Chunk:
     is_marked = MARKS_CUT_OFF in origin or UNKNOWN_RESULTS in chunk.notes.extra
     if origin.get("command") != "selfplay" or is_marked:
         return chunk
-    plies, results = map(np.array, Decoder(chunk).plies_and_results())
+    plies, results = np.array(Decoder(chunk).plies_and_results())
     gaps = np.diff(plies)
     bounds = np.flatnonzero(np.r_[True, (gaps < 1) | (gaps > LONGEST_GAP), True])
     first, last = bounds[:-1], bounds[1:] - 1

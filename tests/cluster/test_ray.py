@@ -19,7 +19,7 @@ from batchmate.training.trainer.history import last_logged_step
 from tests.cluster.nodes import addresses, family, is_loopback, kill, two_nodes
 from tests.commands import RefusedError, run_here
 from tests.processes import FAULTY_COMMAND, running, stop, wait_until
-from tests.training.lessons import write_lessons
+from tests.training.material_data import write_material_data
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="finds workers by their titles"),
@@ -128,22 +128,22 @@ def test_what_goes_wrong_on_a_worker_is_one_line(nodes, shards, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def lessons(tmp_path_factory):
-    return write_lessons(tmp_path_factory.mktemp("lessons") / "a.binpack")
+def material_data(tmp_path_factory):
+    return write_material_data(tmp_path_factory.mktemp("material_data") / "a.binpack")
 
 
 @pytest.mark.parametrize("kind", ["gbdt", "forest"])
-def test_trees_are_the_same_as_on_one_machine(nodes, lessons, tmp_path, kind):
-    command = ("train", lessons, "--kind", kind, "--trees", 12, "--checkpoint-every", 3)
+def test_trees_are_the_same_as_on_one_machine(nodes, material_data, tmp_path, kind):
+    command = ("train", material_data, "--kind", kind, "--trees", 12, "--checkpoint-every", 3)
     command += ("--row-rate", "half", "--max-depth", 4)
     run_here(*command, "--output", tmp_path / "alone")
     run_here(*command, "--output", tmp_path / "spread", "--cluster", nodes.address)
     assert contents(tmp_path / "spread", "*.onnx") == contents(tmp_path / "alone", "*.onnx") != {}
 
 
-def test_a_grid_finds_the_best_trial(nodes, lessons, tmp_path, monkeypatch):
+def test_a_grid_finds_the_best_trial(nodes, material_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    command = ("train", os.path.relpath(lessons), "--kind", "gbdt", "--trees", 5)
+    command = ("train", os.path.relpath(material_data), "--kind", "gbdt", "--trees", 5)
     grid = ("--grid", "max-depth=3", "--grid", "learning_rate=0.01, 0.5", "--workers", 1)
     figures = run_here(*command, *grid, "--output", "grid", "--cluster", nodes.address)
     best, worse = figures["trials"]
@@ -154,11 +154,11 @@ def test_a_grid_finds_the_best_trial(nodes, lessons, tmp_path, monkeypatch):
     assert len((tmp_path / "grid/grid.csv").read_text().splitlines()) == 3
 
 
-def test_training_on_two_nodes_survives_a_killed_driver(nodes, lessons, tmp_path):
+def test_training_on_two_nodes_survives_a_killed_driver(nodes, material_data, tmp_path):
     def step():
         return last_logged_step(tmp_path / "log.csv")
 
-    command = ("train", lessons, "--architecture", "native-8x8", "--batch-size", 64)
+    command = ("train", material_data, "--architecture", "native-8x8", "--batch-size", 64)
     command += ("--shuffle-buffer", 1000, "--validation-size", 500, "--validate-every", 10)
     command += ("--steps", 120, "--learning-rate", 0.02, "--output", tmp_path)
     with running(*command, "--cluster", nodes.address) as driver:

@@ -8,7 +8,7 @@ import chess.pgn
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from batchmate.arena.analysis.request import Request
+from batchmate.arena.analysis.request import AnalysisRequest
 from batchmate.arena.analysis.run import run_analysis
 from batchmate.engine.limits import Limits
 from batchmate.engine.options import Options
@@ -35,7 +35,9 @@ GAMES = [
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     (folder / "a.pgn").write_text("\n".join(GAMES), encoding="utf-8")
-    request = Request(folder / "a.pgn", folder / "a.html", Options(), Limits(nodes=300), "Test")
+    request = AnalysisRequest(
+        folder / "a.pgn", folder / "a.html", Options(), Limits(nodes=300), "Test"
+    )
     figures, _ = run_analysis(request, None, print, lambda done, total: None)
     return request.output, figures
 

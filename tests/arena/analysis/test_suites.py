@@ -31,7 +31,7 @@ def test_suites_read_as_python_chess_reads_them(shared, name):
 
 def answer(line, pv, mate=None):
     found = Variation(tuple(pv.split()), 0, (0, 1000, 0), mate)
-    return solving.Answer(parse_problem(line, "p"), found, 1, 0)
+    return solving.SuiteAnswer(parse_problem(line, "p"), found, 1, 0)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ from batchmate.training.trainer.settings import FINE_TUNING_RATE, NetworkSetting
 from tests.commands import RefusedError, run_here
 from tests.conftest import ROOT
 from tests.plots import saved_plots, series_in
-from tests.training.lessons import write_lessons
+from tests.training.material_data import write_material_data
 
 SMALL = (
     "--architecture native-8x8 --games 3 --nodes 6 --max-plies 16 --steps 2 --train-batch-size 16 "
@@ -104,7 +104,7 @@ def test_only_winners_are_promoted_and_the_window_moves(improve, tmp_path, monke
 
     monkeypatch.setattr(loop, "play_baseline_match", match)
     monkeypatch.setattr(trainer, "train", spy)
-    run, fixed = tmp_path / "run", write_lessons(tmp_path / "fixed.binpack", games=2)
+    run, fixed = tmp_path / "run", write_material_data(tmp_path / "fixed.binpack", games=2)
     flags = f"--window 2 --data {fixed},weight=0.5"
     figures = improve(f"{flags} --generations 2")
     assert (figures["promotions"], figures["best_generation"]) == (1, 1)

@@ -37,7 +37,7 @@ from tests.commands import RefusedError, run_here
 from tests.conftest import BATCHMATE, FIXTURES
 from tests.data.helpers import entries_of
 from tests.plots import saved_plots, series_in
-from tests.training.lessons import write_lessons
+from tests.training.material_data import write_material_data
 
 SMALL = "--architecture native-16x16 --batch-size 128 --shuffle-buffer 2000 --device cpu"
 QUEEN_UP = chess.Board("rnb1kbnr/pppp1ppp/8/4p3/4P3/8/PPPP1PPP/RNBQKBNR w KQkq - 0 5")
@@ -48,12 +48,12 @@ QUEEN_HANGS = chess.Board("rnb1kbnr/pppp1ppp/8/4p1q1/3PP3/8/PPP2PPP/RNBQKBNR w K
 def sets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sets")
     return {
-        "a": write_lessons(folder / "a.binpack"),
-        "b": write_lessons(folder / "b.binpack", seed=1, games=6),
-        "c": write_lessons(folder / "c.binpack", seed=2, games=4),
-        "doubled": write_lessons(folder / "doubled.binpack", pawn=200),
-        "bare": write_lessons(folder / "bare.binpack", pawn=200, recorded=False),
-        "wrong": write_lessons(folder / "wrong.binpack", seed=3, games=6, sign=-1),
+        "a": write_material_data(folder / "a.binpack"),
+        "b": write_material_data(folder / "b.binpack", seed=1, games=6),
+        "c": write_material_data(folder / "c.binpack", seed=2, games=4),
+        "doubled": write_material_data(folder / "doubled.binpack", pawn=200),
+        "bare": write_material_data(folder / "bare.binpack", pawn=200, recorded=False),
+        "wrong": write_material_data(folder / "wrong.binpack", seed=3, games=6, sign=-1),
     }
 
 
@@ -135,7 +135,7 @@ def test_games_are_held_out_by_default(train, shared, tmp_path):
     assert small["holdout"] == 0.1 and 0 < small["validation_positions"] < 800
     large = train(f"{shared / 'binpack/small.binpack'},unit=208 --steps 1", "large")
     assert large["holdout"] == 0.01 and large["validation_positions"] >= 2000
-    alone = train(f"{write_lessons(tmp_path / 'one.binpack', games=1)}", "alone")
+    alone = train(f"{write_material_data(tmp_path / 'one.binpack', games=1)}", "alone")
     assert alone["holdout"] == 0 and "no games are held out" in alone["stderr"]
 
 
@@ -389,7 +389,7 @@ def test_an_output_that_is_an_input_is_refused_even_by_force(train, tmp_path, mo
     before = model.read_bytes()
     with pytest.raises(RefusedError, match="is an input"):
         train(f"a --seed 1 --match {model} --force")
-    write_lessons(tmp_path / "run" / "a.binpack")
+    write_material_data(tmp_path / "run" / "a.binpack")
     # The run's own files are named as left out of the set, before the refusal.
     monkeypatch.setattr(logging.getLogger("batchmate"), "disabled", True)
     with pytest.raises(RefusedError, match="is an input"):

@@ -26,7 +26,7 @@ from tests.conftest import ROOT
 from tests.data.helpers import random_chunk
 from tests.nn.families.test_tree_features import features_of
 from tests.plots import saved_plots, series_in
-from tests.training.lessons import write_lessons
+from tests.training.material_data import write_material_data
 
 QUEEN_HANGS = chess.Board("rnb1kbnr/pppp1ppp/8/4p1q1/3PP3/8/PPP2PPP/RNBQKBNR w KQkq - 1 3")
 QUEEN_UP = chess.Board("rnb1kbnr/pppp1ppp/8/4p3/4P3/8/PPPP1PPP/RNBQKBNR w KQkq - 0 5")
@@ -38,10 +38,10 @@ COMPLETE = {"objective": "regression", "score_scale": 200.0}
 def sets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sets")
     return {
-        "a": write_lessons(folder / "a.binpack"),
-        "b": write_lessons(folder / "b.binpack", seed=1, games=6),
-        "doubled": write_lessons(folder / "doubled.binpack", pawn=200),
-        "wrong": write_lessons(folder / "wrong.binpack", seed=3, games=6, sign=-1),
+        "a": write_material_data(folder / "a.binpack"),
+        "b": write_material_data(folder / "b.binpack", seed=1, games=6),
+        "doubled": write_material_data(folder / "doubled.binpack", pawn=200),
+        "wrong": write_material_data(folder / "wrong.binpack", seed=3, games=6, sign=-1),
     }
 
 

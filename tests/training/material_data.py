@@ -17,7 +17,7 @@ def material(game):
     return lead if game.white_to_move else -lead
 
 
-def write_lessons(path, *, seed=0, games=40, pawn=100, recorded=True, sign=1):
+def write_material_data(path, *, seed=0, games=40, pawn=100, recorded=True, sign=1):
     generator, encoder = random.Random(seed), Encoder()
     for _ in range(games):
         game = Game()
