@@ -1,16 +1,25 @@
-"""Fits a network's `WdlModel` to the games of a match, and checks it against those of another."""
+"""Fits a network's `WdlModel` to the games of a match, and checks it against those of another.
 
+python -m batchmate.training.wdl_fit NETWORK GAMES.pgn... --output FILE
+"""
+
+import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import onnx
 import torch
+from google.protobuf.message import DecodeError
 
-from batchmate.common.errors import DataError
+from batchmate.common.errors import BatchmateError, DataError
+from batchmate.common.files import atomic_write
+from batchmate.common.outputs import refuse_input
 from batchmate.data import DataSet, Reader, to_fens
 from batchmate.nn.score_curve import Floats
-from batchmate.nn.wdl_model import FULL_MATERIAL, WdlModel, material_of
+from batchmate.nn.wdl_model import FULL_MATERIAL, WDL_MODEL_KEY, WdlModel, material_of
 
 LARGEST_SCORE = 600  # Beyond it, one freak game would outweigh all the rest.
 
@@ -72,3 +81,27 @@ def calibration(model: WdlModel, observations: Observations) -> dict[int, Tenth]
         for tenth in range(10)
         if (within := tenths == tenth).any()
     }
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        description="Stores a model of win, draw and loss in a network."
+    )
+    parser.add_argument("network", type=Path)
+    parser.add_argument("games", type=Path, nargs="+", help="of that network against itself")
+    parser.add_argument("--output", type=Path, required=True)
+    options = parser.parse_args(arguments)
+    try:
+        refuse_input(options.output, [options.network, *options.games])
+        network, fitted = onnx.load(options.network), fit(read_observations(options.games))
+        metadata = {entry.key: entry.value for entry in network.metadata_props}
+        onnx.helper.set_model_props(network, metadata | {WDL_MODEL_KEY: str(fitted)})
+        with atomic_write(options.output) as file:
+            file.write(network.SerializeToString())
+    except (BatchmateError, OSError, DecodeError) as error:
+        sys.exit(str(error))
+    print(f"{WDL_MODEL_KEY}: {fitted}")
+
+
+if __name__ == "__main__":
+    main()

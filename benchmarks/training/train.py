@@ -1,12 +1,13 @@
-"""Training speed on one core, against the same network in plain PyTorch; then inference speed.
+"""Training speed, against plain PyTorch and on two threads; then inference speed.
 
-python -m benchmarks.training.train DATA [--architecture native-256] [--steps 100]
+python -m benchmarks.training.train DATA [--architecture native-512] [--steps 100]
 """
 
 import argparse
 import tempfile
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,6 +16,7 @@ from batchmate.data.loader.reader import Records
 from batchmate.data.loader.samples import fill
 from batchmate.nn.evaluator import Evaluator
 from batchmate.training.networks.export import export, new_network
+from batchmate.training.networks.fused.kernels import Kernels
 from batchmate.training.trainer import learner
 from batchmate.training.trainer.inputs import TrainingInputs
 from batchmate.training.trainer.loop import train
@@ -23,12 +25,20 @@ from batchmate.training.trainer.settings import DEFAULT_ARCHITECTURE, NetworkSet
 RESIDUAL = "residual-6x64"
 
 
-def time_training(data: DataSet, settings: NetworkSettings, *, kernels: bool) -> dict[str, object]:
+def time_training(
+    data: DataSet, settings: NetworkSettings, threads: int, *, kernels: bool
+) -> float:
+    """Positions a second. One thread has the loader's beside it, so its seconds are CPU seconds."""
     with ExitStack() as stack:
         if not kernels:
             stack.enter_context(patch.object(learner, "has_kernels", return_value=False))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        return train(TrainingInputs([data]), folder, settings, RunOptions(device="cpu"))
+        figures = train(
+            TrainingInputs([data]), folder, settings, RunOptions(device="cpu", threads=threads)
+        )
+    return float(
+        str(figures["positions_per_second" if threads > 1 else "positions_per_cpu_second"])
+    )
 
 
 def time_inference(architecture: str, records: Records, size: int) -> float:
@@ -53,16 +63,18 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=100)
     arguments = parser.parse_args()
     settings = NetworkSettings(
-        architecture=arguments.architecture, steps=arguments.steps, validation_size=8192
+        architecture=arguments.architecture,
+        steps=arguments.steps,
+        batch_size=16384,
+        shuffle_buffer=200_000,
+        validation_size=8192,
     )
-    rates = []
-    for name, kernels in (("plain PyTorch", False), ("batchmate train", True)):
-        figures = time_training(arguments.data, settings, kernels=kernels)
-        rates.append(float(str(figures["positions_per_cpu_second"])))
-        print(
-            f"{name}: {rates[-1]:,.0f} positions a CPU second ({rates[-1] / rates[0]:.2f}x), "
-            f"waiting on the loader {figures['loader_wait']:.1%} of the time"
-        )
+    short = replace(settings, steps=max(arguments.steps // 10, 1))
+    plain = time_training(arguments.data, short, 1, kernels=False)
+    one, two = (time_training(arguments.data, settings, count, kernels=True) for count in (1, 2))
+    print(f"plain PyTorch: {plain:,.0f} positions a CPU second")
+    print(f"{Kernels().name} kernels: {one:,.0f} positions a CPU second ({one / plain:.1f}x)")
+    print(f"on two threads: {two:,.0f} positions a second ({two / one:.2f}x one)")
 
     records = TrainingInputs([arguments.data]).validation_records(settings)
     baseline = time_inference(RESIDUAL, records, 16)

@@ -71,14 +71,10 @@ class Learner:
         """Take a step. The loss stays on the device, so that a GPU is not waited for."""
         self.network.train()
         if self._fuses:
-            loss = self._fused_step(sample)
-        else:
-            loss = self._losses(self._synchronised, sample, self.blend).loss
-            torch.autograd.backward(self._scaler.scale(loss))
-        self._scaler.step(self._optimiser)
-        self._scaler.update()
-        self._optimiser.zero_grad()
-        self._schedule.step()
+            return self._fused_step(sample)
+        loss = self._losses(self._synchronised, sample, self.blend).loss
+        torch.autograd.backward(self._scaler.scale(loss))
+        self._optimise()
         return loss.detach()
 
     @torch.no_grad()
@@ -121,13 +117,27 @@ class Learner:
             self._scaler.load_state_dict(state["scaler"])
         torch.set_rng_state(state["random"])
 
+    def _optimise(self) -> None:
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        self._optimiser.zero_grad()
+        self._schedule.step()
+
     def _fused_step(self, sample: Tensors) -> torch.Tensor:
         if not self._fused:
             assert has_kernels(self.network)
             self._fused = FusedStep(self.network, self._optimiser, Kernels(), self._in_group)
-        sample = {**sample, "target": value_target(sample, self.blend)}
-        weights = {"draw_weight": DRAW_WEIGHT, "policy_weight": self._settings.policy_weight}
-        return torch.tensor(self._fused(sample, **weights))
+        # After each small operation, PyTorch's threads would spin on the cores that kernels need.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            sample = {**sample, "target": value_target(sample, self.blend)}
+            weights = {"draw_weight": DRAW_WEIGHT, "policy_weight": self._settings.policy_weight}
+            loss = self._fused(sample, **weights)
+            self._optimise()
+        finally:
+            torch.set_num_threads(threads)
+        return torch.tensor(loss)
 
     def _catch_up(self) -> None:
         """Bring the network and the optimiser up to date with the kernels' tables."""

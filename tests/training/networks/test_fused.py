@@ -1,6 +1,8 @@
 """The CPU's kernels take the steps that plain PyTorch takes, which is what CUDA runs."""
 
 import copy
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -98,3 +100,33 @@ def test_a_large_batch_on_three_threads():
     network = random_network(320, 32)
     sample = random_sample(network, SEGMENT_SIZE + 1001, visits=False)
     check_against_pytorch(network, sample, Kernels())
+
+
+def test_two_workers_take_the_step_of_one(monkeypatch):
+    barrier, offered = threading.Barrier(2, timeout=60), {}
+
+    def all_reduce(tensor):
+        offered[threading.get_ident()] = tensor.clone()
+        barrier.wait()
+        tensor.copy_(sum(offered.values()))
+        barrier.wait()
+
+    def averages_after(part, in_group=True):
+        own = copy.deepcopy(network)
+        optimiser = new_optimiser(own)
+        step = FusedStep(own, optimiser, Kernels(), in_group)
+        step({name: each[part] for name, each in sample.items()}, draw_weight=1, policy_weight=1)
+        optimiser.step()
+        step.write_back()
+        return [optimiser.state[weights]["exp_avg"] for weights in own.parameters()]
+
+    monkeypatch.setattr(torch.distributed, "all_reduce", all_reduce)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
+    torch.set_num_threads(1)
+    network = random_network(128, 32)
+    sample = random_sample(network, 256, visits=False)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(averages_after, [slice(128), slice(128, None)])
+    for ours, theirs, alone in zip(first, second, averages_after(slice(None), False), strict=True):
+        assert torch.equal(ours, theirs)
+        assert_near(ours, alone)

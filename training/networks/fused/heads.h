@@ -10,7 +10,8 @@ OP Vector exponential(Vector power) {
 }
 
 OP Vector products(const float* first, const float* second, int length, Vector sum) {
-    for (int i = 0; i < length; i += LANES) sum = times_plus(load(first + i), load(second + i), sum);
+    for (int i = 0; i < length; i += LANES)
+        sum = times_plus(load(first + i), load(second + i), sum);
     return sum;
 }
 
@@ -25,8 +26,10 @@ OP void rectify(float* units, int length) {
 
 /* Keeps the gradients of the units that are above 0. */
 OP void rectify_grad(float* grad, const float* units, int length) {
-    for (int i = 0; i < length; i += LANES)
-        store(grad + i, times(load(grad + i), least(times(load(units + i), splat(1e30f)), splat(1))));
+    for (int i = 0; i < length; i += LANES) {
+        Vector is_on = least(times(load(units + i), splat(1e30f)), splat(1));
+        store(grad + i, times(load(grad + i), is_on));
+    }
 }
 
 /* Returns one position's loss. */
@@ -123,9 +126,11 @@ TARGET static float heads(const Network* network, const Batch* batch, int start,
         const int count = batch->size - tile < TILE ? (int)(batch->size - tile) : TILE;
         memcpy(summary, batch->summary + tile * SUMMARY, count * sizeof summary[0]);
         memset(summary + count, 0, (TILE - count) * sizeof summary[0]);
-        multiply(FLOATS, summary, SUMMARY, 1, weights->from_summary, TILE, SUMMARY, hidden, 0, units);
+        multiply(FLOATS, summary, SUMMARY, 1, weights->from_summary, TILE, SUMMARY, hidden, 0,
+                 units);
         forward(network, batch->sums + tile * BM_LINE, batch->line_stride, units);
-        for (int n = 0; n < TILE; n++) add_scaled(units + n * hidden, weights->hidden_bias, 1, hidden);
+        for (int n = 0; n < TILE; n++)
+            add_scaled(units + n * hidden, weights->hidden_bias, 1, hidden);
         rectify(units, TILE * hidden);
         multiply(FLOATS, units, hidden, 1, weights->outs, TILE, hidden, OUTS, 0, outs[0]);
 
@@ -135,16 +140,21 @@ TARGET static float heads(const Network* network, const Batch* batch, int start,
                 prefetch(batch->summary + (tile + TILE + n) * SUMMARY + i);
             add_scaled(outs[n], weights->out_bias, 1, OUTS);
             loss += policy_head(weights, batch, tile + n, outs[n], grads, out_grad[n]);
-            loss += value_head(weights, batch, tile + n, outs[n] + BLOCK, grads, out_grad[n] + BLOCK);
+            loss += value_head(weights, batch, tile + n, outs[n] + BLOCK, grads,
+                               out_grad[n] + BLOCK);
             add_scaled(grads->out_bias, out_grad[n], 1, OUTS);
         }
 
         multiply(FLOATS, units, 1, hidden, out_grad, hidden, TILE, OUTS, 1, grads->outs);
-        multiply(FLOATS, out_grad, OUTS, 1, network->outs_transposed, TILE, OUTS, hidden, 0, unit_grad);
+        multiply(FLOATS, out_grad, OUTS, 1, network->outs_transposed, TILE, OUTS, hidden, 0,
+                 unit_grad);
         rectify_grad(unit_grad, units, TILE * hidden);
-        for (int n = 0; n < count; n++) add_scaled(grads->hidden_bias, unit_grad + n * hidden, 1, hidden);
-        multiply(FLOATS, summary, 1, SUMMARY, unit_grad, SUMMARY, TILE, hidden, 1, grads->from_summary);
-        pack(unit_grad, hidden, batch->by_unit + tile / 2 * hidden, batch->by_position + tile / 2 * hidden);
+        for (int n = 0; n < count; n++)
+            add_scaled(grads->hidden_bias, unit_grad + n * hidden, 1, hidden);
+        multiply(FLOATS, summary, 1, SUMMARY, unit_grad, SUMMARY, TILE, hidden, 1,
+                 grads->from_summary);
+        pack(unit_grad, hidden, batch->by_unit + tile / 2 * hidden,
+             batch->by_position + tile / 2 * hidden);
     }
     return (float)(loss / batch->size);
 }

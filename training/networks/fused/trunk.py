@@ -61,10 +61,8 @@ class FusedTrunk:
             self._sums = zeros(self.lines, capacity, LINE, dtype=np.uint8)
             self._by_unit = zeros(capacity, hidden // 2, dtype=np.uint32)
             self._by_position = zeros(capacity // 2, hidden, dtype=np.uint32)
-        self._rows, self._starts = (
-            np.empty(lists.size, np.int32),
-            np.empty(len(lists) + 1, np.int64),
-        )
+        self._rows = np.empty(lists.size, np.int32)
+        self._starts = np.empty(len(lists) + 1, np.int64)
         unpad(lists, present, self._rows, self._starts)
         self._indexes: dict[int, tuple[NDArray[Any], NDArray[Any]]] = {}
         self.segments = range(0, capacity, SEGMENT_SIZE)
