@@ -12,6 +12,7 @@ from batchmate.engine.workers import CLOSING_WAIT, Workers
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import Network, load_network
 from batchmate.nn.score_curve import ScoreCurve
+from batchmate.nn.session import SessionThread
 from batchmate.nn.settings import GPU_PROVIDERS, check_request
 from batchmate.nn.wdl_model import WdlModel
 from batchmate.search.parameters import choose_parameters
@@ -49,6 +50,9 @@ class Resources:
         on_clock: bool,
     ) -> None:
         self.recovery: Future[None] | None = None
+        # For work beside the workers': the sessions that it left, and how to stop what still runs.
+        self.spare_sessions: list[SessionThread] = []
+        self.before_closing: set[Callable[[], None]] = set()
         self._notify, self._function = notify, function
         self._options: Options | None = None
         self._is_announced = self._is_provisional = False
@@ -106,7 +110,9 @@ class Resources:
         self.search.halt()
         if self.recovery:
             wait([self.recovery], CLOSING_WAIT)
-        self.recovery = None
+        for stop in list(self.before_closing):
+            stop()
+        self.recovery, self.spare_sessions = None, []
         self.workers.close()
         self.evaluator.close()
 

@@ -1,5 +1,6 @@
 """Searches of many positions at once, whose leaves fill the same batches."""
 
+import contextlib
 import queue
 import threading
 import time
@@ -7,14 +8,17 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, wait
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from batchmate.board.game import Game
+from batchmate.common.errors import BatchmateError, ModelError
 from batchmate.engine.limits import Control, Limits
 from batchmate.engine.player import Player, playout_limit
 from batchmate.engine.report import Report, game_over_report
 from batchmate.engine.resources import Resources
-from batchmate.nn.session import Session
+from batchmate.nn.encoding import slots
+from batchmate.nn.evaluator import Evaluator
+from batchmate.nn.session import Session, SessionThread
 from batchmate.search.batcher import (
     NODES_PER_MEGABYTE,
     BatchedSearch,
@@ -28,7 +32,7 @@ LEAST_PARALLEL = 16
 # Positions read ahead for each that is being searched. Results wait in order for the slowest.
 READ_AHEAD = 4
 LEAST_SHARE_OF_BATCH = 1 / 4  # as a number of searches; fewer would leave it mostly empty
-SHORT_SEARCH = 64  # batches
+SHORT_SEARCH, SHORT_CHEAP_SEARCH = 64, 4  # batches
 
 Task: TypeAlias = tuple[Game, Future[Report]]
 
@@ -42,30 +46,43 @@ def think_many(
 ) -> Generator[Report, None, None]:
     """A report for each game, in order, each from a fresh tree. An error ends it, in its turn.
 
-    Searches that are timed, or too large for `Hash` to hold many, go singly to `think_alone`.
+    Searches that cannot share batches, or would not gain by it, go singly to `think_alone`.
     """
     resources = player.loaded
     nodes, evaluator = playout_limit(limits, resources), resources.evaluator
+    nodes = None if nodes is None or limits.is_timed else max(nodes, 1)
     room = player.options["Hash"] // (1 + (nodes or 0) // NODES_PER_MEGABYTE)
-    if limits.is_timed or nodes is None or room < LEAST_SHARE_OF_BATCH * evaluator.batch_size:
+    if (
+        nodes is None
+        or room < LEAST_SHARE_OF_BATCH * evaluator.batch_size
+        or (not _is_dear(evaluator) and nodes > SHORT_CHEAP_SEARCH * evaluator.batch_size)
+        or not (sessions := _borrow_sessions(resources))
+    ):
         yield from map(think_alone, games)
         return
     resources.announce()
-    sessions = evaluator.sessions(evaluator.request.cores)
     parallel = min(max(evaluator.batch_size, LEAST_PARALLEL), max(room // len(sessions), 1))
     searcher = _Searcher(player, resources, limits, nodes, parallel, usage or BatchUsage())
     threads = [session.submit(partial(searcher.serve, session)) for session in sessions]
     pending: deque[Future[Report]] = deque()
 
     def oldest() -> Report:
-        wait([pending[0], *threads], return_when="FIRST_COMPLETED")
-        for thread in threads:
-            if thread.done() and not pending[0].done():
-                thread.result()
+        awaited: list[Future[Any]] = [pending[0], *threads]
+        wait(awaited, return_when="FIRST_COMPLETED")
+        if not pending[0].done():
+            next(thread for thread in threads if thread.done()).result()
+            raise BatchmateError("the engine has been closed, or given another network")
         return pending.popleft().result()
 
+    def stop() -> None:
+        searcher.stop.set()
+        for _ in sessions:
+            searcher.tasks.put(None)
+        wait(threads)
+
+    resources.before_closing.add(stop)
     try:
-        for game in games:
+        for game in _until_failure(games, pending):
             pending.append(Future())
             searcher.tasks.put((game, pending[-1]))
             if len(pending) >= READ_AHEAD * parallel * len(sessions):
@@ -73,11 +90,33 @@ def think_many(
         while pending:
             yield oldest()
     finally:
-        searcher.stop.set()
-        for _ in sessions:
-            searcher.tasks.put(None)
-        for session in sessions:
-            session.close()
+        stop()
+        resources.before_closing.discard(stop)
+        if resources.evaluator is evaluator and not any(each.exception() for each in threads):
+            resources.spare_sessions = sessions
+
+
+def _borrow_sessions(resources: Resources) -> list[SessionThread]:
+    """They are not the workers', so the engine stays free for other calls. A card may be full."""
+    sessions, resources.spare_sessions = resources.spare_sessions, []
+    with contextlib.suppress(ModelError):
+        sessions = sessions or resources.evaluator.sessions(resources.evaluator.request.cores)
+    for session in sessions:
+        slots.clear(session.batch)
+    return sessions
+
+
+def _until_failure(games: Iterable[Game], pending: deque[Future[Report]]) -> Iterator[Game]:
+    """A failure takes its place among the results, after those of the games before it."""
+    try:
+        yield from games
+    except Exception as error:
+        pending.append(Future())
+        pending[-1].set_exception(error)
+
+
+def _is_dear(evaluator: Evaluator) -> bool:
+    return evaluator.provider != "cpu" or evaluator.network.suits_a_gpu
 
 
 def sharing_pays(resources: Resources, limits: Limits) -> bool:
@@ -86,8 +125,9 @@ def sharing_pays(resources: Resources, limits: Limits) -> bool:
     With a cheap network on the CPU, turning among many trees costs more than full batches save.
     """
     evaluator, nodes = resources.evaluator, playout_limit(limits, resources)
-    is_dear = evaluator.provider != "cpu" or evaluator.network.suits_a_gpu
-    return is_dear and nodes is not None and nodes <= SHORT_SEARCH * evaluator.batch_size
+    return (
+        _is_dear(evaluator) and nodes is not None and nodes <= SHORT_SEARCH * evaluator.batch_size
+    )
 
 
 class _SharedClock:
@@ -119,7 +159,8 @@ class _Searcher:
         self._nodes, self._parallel, self._usage = nodes, parallel, usage
 
     def serve(self, session: Session) -> None:
-        searches, spare = SearchQueue(session), list[BatchedSearch]()
+        searches = SearchQueue(session)
+        spare: list[BatchedSearch] = []
         try:
             while (first := self.tasks.get()) and not self.stop.is_set():
                 games = self._waiting(first, searches, spare)

@@ -45,7 +45,7 @@ def export(module: nn.Module, path: str | os.PathLike[str]) -> None:
     """
     model = _WithContractOutputs(copy.deepcopy(module)).cpu().float().eval()
 
-    def evaluate(positions: Positions) -> tuple[Tensor, Tensor | None]:
+    def evaluate(positions: Positions) -> tuple[Any, Any]:
         values, logits = (*model(torch.from_numpy(positions.planes).float()), None)[:2]
         if logits is not None and logits.shape[1:] != (Positions.MOVE_COUNT,):
             shape = tuple(logits.shape)
@@ -62,13 +62,13 @@ def export(module: nn.Module, path: str | os.PathLike[str]) -> None:
                 actual = ask(evaluator.sessions(1)[0], SAMPLE_GAMES)
         except ModelError as error:
             raise ModelError(f"the exported module does not run: {cause(error, trial)}") from None
-    error = max(
+    difference = max(
         max(abs(ours.q - its.q), abs(ours.draw - its.draw), np.abs(ours.priors - its.priors).max())
         for ours, its in zip(actual, expected, strict=True)
     )
-    if error > TOLERANCE:
+    if difference > TOLERANCE:
         raise ModelError(
-            f"the exported module's answers differ from its own by {error:.2g}; "
+            f"the exported module's answers differ from its own by {difference:.2g}; "
             "an answer must depend on its position alone"
         )
     with atomic_write(Path(path)) as file:

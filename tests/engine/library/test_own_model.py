@@ -1,5 +1,6 @@
 """The search as a library: behind a function, as a tree, as a stream, and for many positions."""
 
+import gc
 import itertools
 import random
 import threading
@@ -12,6 +13,7 @@ from chess.engine import Limit, Mate
 import batchmate
 from batchmate import BatchmateError, Engine, Positions
 from batchmate.data import Reader
+from tests.processes import wait_until
 
 WORTH = np.array([1, 3, 3, 5, 9, 0, -1, -3, -3, -5, -9, 0])
 FORK = chess.Board("q3k3/p7/8/3N4/8/8/P7/4K3 w - - 0 1")
@@ -239,13 +241,35 @@ def test_many_positions_come_back_in_order_from_full_batches(threads):
 
 
 def test_many_positions_may_never_end(engine):
-    drawn, threads = itertools.count(), threading.active_count()
+    drawn = itertools.count()
     boards = (FORK for _ in drawn)
     infos = engine.analyse_many(boards, Limit(nodes=5))
     assert len(list(itertools.islice(infos, 500))) == 500 and next(drawn) < 700
     assert engine.play(FORK, Limit(nodes=5)).move
     infos.close()
-    assert threading.active_count() <= threads
+    assert len(list(engine.analyse_many([FORK] * 3, Limit(nodes=-1)))) == 3
+
+
+def test_closing_the_engine_ends_many_positions_and_their_threads():
+    def evaluate(positions):
+        threads.add(threading.current_thread())
+        return material(positions)
+
+    threads = set()
+    with Engine(evaluate=evaluate, options=SMALL) as engine:
+        infos = engine.analyse_many(itertools.repeat(FORK), Limit(nodes=50))
+        next(infos)
+    with pytest.raises(BatchmateError, match="closed"):
+        list(infos)
+    del infos, engine
+    wait_until(lambda: gc.collect() >= 0 and not any(thread.is_alive() for thread in threads))
+
+
+def test_a_bad_board_fails_in_its_turn(engine):
+    infos = engine.analyse_many([FORK] * 5 + [chess.Board(None)], Limit(nodes=5))
+    assert len(list(itertools.islice(infos, 5))) == 5
+    with pytest.raises(BatchmateError, match="king"):
+        next(infos)
 
 
 def test_many_positions_with_a_time_each(engine):
