@@ -85,6 +85,9 @@ def with_pytorch(seconds: float) -> None:
     import torch
     from torch import nn
 
+    # Freeing a large block stops glibc returning each batch's memory to the system. That would
+    # halve the model's rate in some runs and not in others, with the search or without.
+    np.ones(30 << 20, np.uint8)
     torch.manual_seed(0)
     torch.set_num_threads(1)
     layers = [nn.Conv2d(inputs, 32, 3, padding=1) for inputs in (Positions.PLANE_COUNT, 32, 32, 32)]

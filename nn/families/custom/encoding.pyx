@@ -132,7 +132,7 @@ cdef class FunctionBatch(CustomBatch):
         return most
 
     def answer(self, values, logits):
-        """Take C-contiguous arrays of float32. Raises ModelError if they break the contract."""
+        """Take arrays of float32. Raises ModelError if they break the contract."""
         cdef int count = self.size, width = self.most_moves()
         if values.shape not in ((count,), (count, 1), (count, 3)):
             raise ModelError(f"the values have the shape {values.shape}, where {count} positions "
@@ -140,7 +140,7 @@ cdef class FunctionBatch(CustomBatch):
         if logits is not None and logits.shape not in ((count, width), (count, MOVE_COUNT)):
             raise ModelError(f"the logits have the shape {logits.shape}, where they need that of "
                              f"`moves`, ({count}, {width}), or ({count}, {MOVE_COUNT})")
-        self.take_values(values.reshape(count, -1))
+        self.take_values(np.ascontiguousarray(values).reshape(count, -1))
         if logits is None:
             self.logits[:count, :width] = 0
         else:
@@ -158,7 +158,7 @@ cdef class FunctionBatch(CustomBatch):
                 raise self.fault(slot, f"win, draw and loss are {given}, not chances that sum to 1")
         return 0
 
-    cdef int take_logits(self, const float[:, ::1] logits) except -1:
+    cdef int take_logits(self, const float[:, :] logits) except -1:
         cdef bint by_number = logits.shape[1] == MOVE_COUNT
         cdef int slot, index
         cdef float logit

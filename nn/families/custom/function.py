@@ -84,7 +84,7 @@ def as_floats(array: Any) -> NDArray[np.float32]:
         array = array.detach().float().cpu().numpy()
     try:
         if array is not None:
-            return np.ascontiguousarray(array, np.float32)
+            return np.atleast_1d(np.asarray(array, np.float32))
     except (TypeError, ValueError):
         pass
     raise ModelError(f"the model must return values, or values and logits: {reprlib.repr(array)}")
