@@ -11,6 +11,14 @@
 
 #include "common/vector.h"
 
+#if BM_X86
+#define bm_prefetch(address) _mm_prefetch((const char*)(address), _MM_HINT_T1)
+#elif defined(__GNUC__)
+#define bm_prefetch __builtin_prefetch
+#else
+#define bm_prefetch(address)
+#endif
+
 enum { BM_LINE = 64, BM_FULL = 128 };
 
 BM_INLINE void bm_sum_line_plain(const int8_t* table, ptrdiff_t stride, const int32_t* rows,

@@ -4,13 +4,17 @@
 
 #include "nn/families/native/sums.h"
 
-/* Each unit is the square of a clipped sum. `width` is a multiple of BM_LINE. */
+/* Each unit is the square of a clipped sum. `width` is a multiple of BM_LINE.
+ * Whole rows are asked for first, or each line would wait for memory in its turn. */
 typedef void (*bm_trunk_kernel)(const int8_t* table, int width, const int32_t* rows, int count,
                                 float* out);
 
 #define BM_TRUNK(target, kind)                                                              \
     target static void bm_trunk_##kind(const int8_t* table, int width, const int32_t* rows, \
                                        int count, float* out) {                             \
+        for (int row = 0; row < count; row++)                                               \
+            for (int line = 0; line < width; line += BM_LINE)                               \
+                bm_prefetch(table + rows[row] * (ptrdiff_t)width + line);                   \
         for (int line = 0; line < width; line += BM_LINE) {                                 \
             BM_ALIGNED uint8_t sums[BM_LINE];                                               \
             bm_sum_line_##kind(table + line, width, rows, count, sums);                     \

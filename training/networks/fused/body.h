@@ -5,21 +5,13 @@
 #include <math.h>
 #include <string.h>
 
-#if BM_X86
-#define prefetch(address) _mm_prefetch((const char*)(address), _MM_HINT_T1)
-#elif defined(__GNUC__)
-#define prefetch __builtin_prefetch
-#else
-#define prefetch(address)
-#endif
-
 enum { HALF = BLOCK / 2, VECTORS = BLOCK / LANES, DEPTH = 128 };
 enum { FLOATS, PAIRS };
 enum { AHEAD = 24 }; /* how many rows, or lines, to ask memory for before they are needed */
 
 OP void prefetch_row(const float* row) {
-    prefetch(row + AHEAD * BLOCK);
-    prefetch(row + AHEAD * BLOCK + HALF);
+    bm_prefetch(row + AHEAD * BLOCK);
+    bm_prefetch(row + AHEAD * BLOCK + HALF);
 }
 
 OP Vector load_pairs(const Pair* pairs) { return load((const float*)pairs); }

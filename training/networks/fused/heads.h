@@ -42,12 +42,12 @@ OP float policy_head(const Heads* heads, const Batch* batch, ptrdiff_t n, const 
     const int legal = batch->counts[n], best = (int)batch->best[n];
     float highest = -1e30f, expected = 0;
     for (int i = 0; i < 3 * HALF; i += HALF) {
-        prefetch(moves + 2 * batch->stride + i);
-        prefetch(tactics + 2 * batch->stride + i);
+        bm_prefetch(moves + 2 * batch->stride + i);
+        bm_prefetch(tactics + 2 * batch->stride + i);
     }
     for (int move = 0; move < legal; move++) {
-        prefetch(grads->moves + moves[move] * BLOCK);
-        prefetch(grads->moves + moves[move] * BLOCK + HALF);
+        bm_prefetch(grads->moves + moves[move] * BLOCK);
+        bm_prefetch(grads->moves + moves[move] * BLOCK + HALF);
         logits[move] = total(products(query, table + moves[move] * BLOCK, BLOCK, splat(0)))
                        + heads->tactics[tactics[move]];
     }
@@ -69,8 +69,8 @@ OP float policy_head(const Heads* heads, const Batch* batch, ptrdiff_t n, const 
         float share = shares ? shares[n * batch->share_stride + move] : move == best;
         float slope = weight * (odds[move] * scale - share);
         ptrdiff_t at = moves[move] * BLOCK;
-        prefetch(table + next[move] * BLOCK);
-        prefetch(table + next[move] * BLOCK + HALF);
+        bm_prefetch(table + next[move] * BLOCK);
+        bm_prefetch(table + next[move] * BLOCK + HALF);
         expected += share * logits[move];
         bias_grad[tactics[move]] += slope;
         for (int i = 0; i < VECTORS; i++, at += LANES) {
@@ -137,7 +137,7 @@ TARGET static float heads(const Network* network, const Batch* batch, int start,
         memset(out_grad, 0, sizeof out_grad);
         for (int n = 0; n < count; n++) {
             for (int i = 0; i < SUMMARY; i += HALF)
-                prefetch(batch->summary + (tile + TILE + n) * SUMMARY + i);
+                bm_prefetch(batch->summary + (tile + TILE + n) * SUMMARY + i);
             add_scaled(outs[n], weights->out_bias, 1, OUTS);
             loss += policy_head(weights, batch, tile + n, outs[n], grads, out_grad[n]);
             loss += value_head(weights, batch, tile + n, outs[n] + BLOCK, grads,

@@ -55,7 +55,7 @@ TARGET static void fold_to_bytes(const Factorised* table, int8_t* half_lines) {
     const Factorised t = *table;
     for (ptrdiff_t row = 0; row < t.own.rows; row++) {
         prefetch_row(t.own.weights + row * BLOCK);
-        prefetch(half_lines + (row + AHEAD) * BM_LINE);
+        bm_prefetch(half_lines + (row + AHEAD) * BM_LINE);
         for (int j = 0; j < BLOCK; j += LANES) {
             Vector steps = times(folded(t, row, j), splat(BM_FULL));
             store_bytes(half_lines + row * BM_LINE + j,

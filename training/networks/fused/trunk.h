@@ -3,8 +3,8 @@
 TARGET static void look_up(const int8_t* table, const int32_t* rows, const int64_t* starts,
                            int count, uint8_t* sums) {
     for (ptrdiff_t n = 0; n < count; n++) {
-        for (int i = 0; i < 4; i++) prefetch(rows + starts[n] + (AHEAD + i) * HALF);
-        prefetch(sums + (n + AHEAD) * BM_LINE);
+        for (int i = 0; i < 4; i++) bm_prefetch(rows + starts[n] + (AHEAD + i) * HALF);
+        bm_prefetch(sums + (n + AHEAD) * BM_LINE);
         sum_line(table, BM_LINE, rows + starts[n], (int)(starts[n + 1] - starts[n]),
                  sums + n * BM_LINE);
     }
@@ -23,7 +23,7 @@ TARGET static void forward(const Network* network, const uint8_t* sums, ptrdiff_
             int block = first + i;
             const uint8_t* at = sums + block / 2 * line_stride + block % 2 * BLOCK;
             for (int n = 0; n < TILE; n++, at += BM_LINE) {
-                prefetch(at + TILE * BM_LINE);
+                bm_prefetch(at + TILE * BM_LINE);
                 for (int j = 0; j < HALF; j += LANES)
                     store_pairs(&units[n][i * HALF + j],
                                 pair_up(unit_at(at + j), unit_at(at + j + HALF)));
@@ -76,12 +76,12 @@ TARGET static void backward(const uint8_t* sums, const Pair* weights, const Pair
                 multiply(PAIRS, by_unit + n * (hidden / 2), hidden / 2, 1, weights, HEIGHT,
                          hidden / 2, BLOCK, 0, unit_grad);
             for (int i = 0; i < hidden; i += HALF) {
-                prefetch(by_unit + (n + TILE) / 2 * hidden + i);
-                prefetch(by_position + (n + TILE) / 2 * hidden + i);
+                bm_prefetch(by_unit + (n + TILE) / 2 * hidden + i);
+                bm_prefetch(by_position + (n + TILE) / 2 * hidden + i);
             }
             for (ptrdiff_t ahead = n + TILE; ahead < n + TILE + 2; ahead++) {
-                prefetch(sums + ahead * BM_LINE);
-                prefetch(columns + ahead * HALF);
+                bm_prefetch(sums + ahead * BM_LINE);
+                bm_prefetch(columns + ahead * HALF);
             }
             through_units(sums + n * BM_LINE, unit_grad + n % HEIGHT * BLOCK,
                           units + (n - tile) / 2 * BLOCK, columns + n * HALF);
@@ -105,7 +105,7 @@ TARGET static void gather(const Pair* columns, const Index* index, int add, floa
         const uint16_t* end = index->positions + index->starts[row + 1];
         Vector even[VECTORS], odd[VECTORS];
         prefetch_row(grad);
-        prefetch(end + AHEAD * BLOCK);
+        bm_prefetch(end + AHEAD * BLOCK);
         for (int i = 0; i < VECTORS; i++) {
             even[i] = add ? load(grad + i * LANES) : splat(0);
             odd[i] = splat(0);
