@@ -100,7 +100,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             file.write(network.SerializeToString())
     except (BatchmateError, OSError, DecodeError) as error:
         sys.exit(str(error))
-    print(f"{WDL_MODEL_KEY}: {fitted}")
+    sys.stdout.write(f"{WDL_MODEL_KEY}: {fitted}\n")
 
 
 if __name__ == "__main__":

@@ -17,4 +17,4 @@ cdef struct Features:
 # `moves` are the position's legal moves. Returns the number of rows in `pieces`, which has room
 # for MAX_FEATURES.
 cdef int encode(const Position* position, const Move* moves, int count,
-                const Features* out) noexcept nogil
+                const Features* out, bint relations=*) noexcept nogil

@@ -24,7 +24,7 @@ SUMMARY_WIDTH = SUMMARY_SIZE
 
 
 cdef int encode(const Position* position, const Move* moves, int count,
-                const Features* out) noexcept nogil:
+                const Features* out, bint relations=True) noexcept nogil:
     cdef Survey survey
     cdef MoveTally tally
     take_survey(position, &survey)
@@ -33,7 +33,8 @@ cdef int encode(const Position* position, const Move* moves, int count,
     cdef int written = encode_pieces(position, &survey, position.mover, out.pieces)
     written += encode_pieces(position, &survey, position.mover ^ 1, out.pieces + written)
     cdef RowList rows = RowList(out.pieces, written)
-    encode_relations(position, &survey, moves, out.tactics, count, &rows)
+    if relations:
+        encode_relations(position, &survey, moves, out.tactics, count, &rows)
     return rows.count
 
 

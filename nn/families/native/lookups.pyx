@@ -9,7 +9,7 @@ from libc.stdint cimport int8_t, int32_t
 from batchmate.board.position cimport MAX_MOVES, Move, Position
 from batchmate.nn.encoding.batch cimport Batch, Evaluation
 from batchmate.nn.families.native.features cimport SUMMARY_SIZE, Features, encode
-from batchmate.nn.families.native.relations cimport MAX_FEATURES
+from batchmate.nn.families.native.relations cimport MAX_FEATURES, PIECE_ROWS
 
 import numpy as np
 
@@ -45,6 +45,7 @@ cdef class Tables:
     cdef const float[:, ::1] moves
     cdef const float[::1] tactics
     cdef bm_trunk_kernel trunk
+    cdef bint has_relations  # A network of format 1 has zeros there, which need not be summed.
 
     def __init__(self, pieces, moves, tactics, int level=BEST_LEVEL):
         self.width = pieces.shape[pieces.ndim - 1]
@@ -53,6 +54,7 @@ cdef class Tables:
                 or tactics.shape != (np.prod(TACTIC_AXES),)):
             raise ModelError("its tables have other shapes than the look-ups are made for")
         self.pieces, self.moves, self.tactics = aligned(pieces), aligned(moves), aligned(tactics)
+        self.has_relations = pieces[PIECE_ROWS:].any()
         self.trunk = bm_trunk_for(min(level, BEST_LEVEL))
 
 
@@ -90,7 +92,8 @@ cdef class LookUpBatch(Batch):
         cdef int slot = self.size
         cdef Features out = Features(&rows[0], &self.summary[slot, 0], &self.moves[slot, 0],
                                      &self.tactics[slot, 0])
-        cdef int row_count = encode(&line[length - 1], moves, count, &out)
+        cdef int row_count = encode(&line[length - 1], moves, count, &out,
+                                    self.tables.has_relations)
         self.tables.trunk(&self.tables.pieces[0, 0], self.tables.width, rows, row_count,
                           &self.trunk[slot, 0])
         self.counts[slot] = count
