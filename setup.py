@@ -78,15 +78,28 @@ def compile_proto(source: Path) -> None:
         sys.exit(f"{source} does not compile")
 
 
+def extension(name: str, source: Path) -> Extension:
+    """C files beside a module are part of it, and headers beside it may include any other."""
+    beside = sorted(source.parent.glob("*.c")) if source.suffix == ".pyx" else []
+    headers = [header for folder in PACKAGES.values() for header in sorted(folder.glob("*.h"))]
+    return Extension(
+        name,
+        [path.as_posix() for path in (source, *beside)],
+        depends=[path.as_posix() for path in headers if any(source.parent.glob("*.h"))],
+        include_dirs=["."],
+        extra_compile_args=compiler_flags(),
+        extra_link_args=SANITIZERS,
+    )
+
+
 def extensions() -> list[Extension]:
     sources = {SHARED_CODE: "common/_cython.c"} | {
         f"{name}.{source.stem}": source.as_posix()
         for name, folder in PACKAGES.items()
         for source in sorted(folder.glob("*.pyx"))
     }
-    flags = {"extra_compile_args": compiler_flags(), "extra_link_args": SANITIZERS}
     return cythonize(
-        [Extension(name, [path], include_dirs=["."], **flags) for name, path in sources.items()],
+        [extension(name, Path(path)) for name, path in sources.items()],
         nthreads=CORES,
         build_dir=f"build/{FLAVOUR}",
         include_path=[str(stage_headers())],

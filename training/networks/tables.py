@@ -35,7 +35,7 @@ class FactorisedTable(nn.Module):
         self.register_buffer("factors", torch.cat(factors).int(), persistent=False)
         self.own = nn.Parameter(torch.zeros(len(self.factors), width))
         self.shared = nn.Parameter(torch.zeros(count, width))
-        self.register_load_state_dict_pre_hook(_add_missing_rows)
+        self.register_load_state_dict_pre_hook(_add_missing_rows)  # type: ignore[no-untyped-call]
 
     def forward(self) -> Tensor:
         return self.own + functional.embedding_bag(self.factors, self.shared, mode="sum")

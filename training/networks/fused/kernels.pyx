@@ -1,5 +1,3 @@
-# distutils: sources = training/networks/fused/plain.c training/networks/fused/avx2.c training/networks/fused/avx512.c
-# distutils: depends = training/networks/fused/body.h training/networks/fused/trunk.h training/networks/fused/heads.h training/networks/fused/tables.h nn/families/native/sums.h
 """The loops around `kernels.h`. Its callers are in this folder: no shape or row is checked here."""
 
 from libc.stddef cimport ptrdiff_t
@@ -67,7 +65,7 @@ cdef extern from "training/networks/fused/kernels.h" nogil:
         void (*look_up)(const int8_t*, const int32_t*, const int64_t*, int, uint8_t*) noexcept nogil
         float (*heads)(const Network*, const Batch*, int, int, const Heads*) noexcept nogil
         void (*backward)(const uint8_t*, const Pair*, const Pair*, const Pair*, int, int, float*,
-                      Pair*) noexcept nogil
+                         Pair*) noexcept nogil
         void (*gather)(const Pair*, const Index*, int, float*) noexcept nogil
         void (*update)(const Factorised*, const float*, const uint8_t*, float*) noexcept nogil
         void (*fold)(const Factorised*, float*) noexcept nogil
@@ -157,8 +155,8 @@ cdef class Kernels:
         cdef const int32_t[:, ::1] moves = sample["moves"], tactics = sample["tactics"]
         cdef const int32_t[::1] counts = sample["counts"]
         cdef const int64_t[::1] best = sample["best"]
-        cdef Network network = Network(sums.shape[0], from_trunk.shape[1],
-                                       &from_trunk[0, 0], heads_of(weights), floats(outs_transposed))
+        cdef Network network = Network(sums.shape[0], from_trunk.shape[1], &from_trunk[0, 0],
+                                       heads_of(weights), floats(outs_transposed))
         cdef Batch batch = Batch(
             counts.shape[0], &sums[0, 0, 0], sums.strides[0], floats(sample["summary"]),
             floats(sample["target"]), floats(sample["result"]), &moves[0, 0], &tactics[0, 0],

@@ -97,10 +97,10 @@ class FusedTrunk:
         grads: Sequence[NDArray[Any]],
     ) -> float:
         """See `heads` in `kernels.h`."""
+        network = self._sums, self._forward, weights, aligned(weights[2].T)
+        outputs = grads, self._by_unit, self._by_position
         return self._kernels.heads(
-            *(self._sums, self._forward, weights, aligned(weights[2].T)),
-            *(sample, *loss_weights, tiles.start, tiles.stop),
-            *(grads, self._by_unit, self._by_position),
+            *network, sample, *loss_weights, tiles.start, tiles.stop, *outputs
         )
 
     def learn(self, line: int, thread: int, seen: NDArray[np.bool_], average: Average) -> None:
@@ -122,7 +122,8 @@ class FusedTrunk:
 
     def weight_grad(self) -> NDArray[np.float32]:
         """With a row for each unit."""
-        return np.concatenate(self._weight_grad) / np.float32(STEPS**2)
+        grad: NDArray[np.float32] = np.concatenate(self._weight_grad) / np.float32(STEPS**2)
+        return grad
 
     def _fold(self, block: int) -> None:
         half_lines = self._bytes[block // 2, :, block % 2 * BLOCK_WIDTH :]
