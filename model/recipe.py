@@ -1,99 +1,140 @@
-"""Makes the default network again: labels positions with Stockfish, then trains on them.
+"""Makes the default network, stage by stage, or trains it for one stage more.
 
-python -m batchmate.model.recipe FOLDER [--engine stockfish]
+    python -m batchmate.model.recipe FOLDER --start FILE
+    python -m batchmate.model.recipe FOLDER --labels 100000000 --steps 12000
 
-It leaves FOLDER/third/model.onnx. After a stop, the same command goes on.
+The first repeats STAGES from FILE, which is the network of Batchmate 0.1.0; that release has its
+recipe. The second goes on from the built-in network, with new labels; if its result is shipped, add
+its stage to STAGES. Each leaves FOLDER/default.onnx. After a stop, the same command goes on.
 """
 
 import argparse
+import os
+import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import chess.pgn
+
+
+class Stage(NamedTuple):
+    seed: int  # of the labels; a later stage with the same seed adds to them
+    labels: int
+    steps: int
+    learning_rate: float = 0.003
+
+
+FIRST_STAGE = 4  # The first three made the network of Batchmate 0.1.0.
+STAGES = (Stage(31, 19_000_000, 580), Stage(31, 44_500_000, 5400))
 
 OWN_GAMES = (
     "--games 2000 --nodes 100 --temperature-plies 12 --resign 0.15 --played-out 0 --max-plies 130"
     " --seed 0"
 )
-FIRST_BOOK_PLY, BOOK_STEP, DECIDED_PLIES = 12, 3, 10
-VARIED = "opening=65,random=5,chess960=15,endgame=15"
-# Positions, seed and starts. Openings come from the book of own games, except in the first.
-SETS = {
-    "general": (15_250_000, 20, "opening=55,random=6,chess960=15,endgame=23,mating=1"),
-    "own": (25_000_000, 21, "opening=1"),
-    "varied": (39_500_000, 23, VARIED),
-    "validation": (250_000, 24, VARIED),
-}
-MATING = "--positions 100000 --depth 5 --endgame-depth 2 --seed 22 --starts mating=1"
-TRAINING = "--policy-weight 0.05 --batch-size 16384 --shuffle-buffer 8000000 --device cpu"
-# Each stage's weights for the sets, and its settings.
-STAGES: dict[str, tuple[dict[str, float], str]] = {
-    "first": (
-        {"general": 60, "own": 64},
-        "--architecture native-512x64 --steps 7000 --learning-rate 0.008 --weight-decay 0.02",
-    ),
-    "second": (
-        {"general": 60, "own": 100, "mating": 1.2},
-        "--steps 7000 --learning-rate 0.004 --weight-decay 0.015 --seed 1",
-    ),
-    "third": (
-        {"varied": 87, "general": 6, "own": 6.4, "mating": 0.6},
-        "--steps 7500 --learning-rate 0.004 --weight-decay 0.015 --seed 2",
-    ),
-}
+FIRST_BOOK_PLY, BOOK_STEP, DECIDED_PLIES, FEWEST_BOOK_PIECES = 12, 3, 10, 22
+LABELLING = (
+    "--starts opening=56,book=4,random=3,chess960=15,endgame=8,imbalance=12,mating=2"
+    " --temperature 20 --endgame-depth 0 --shard-size 250000"
+)
+VALIDATION = "--seed 32 --positions 100000"
+TRAINING = (
+    "--batch-size 32768 --weight-decay 0.02 --policy-weight 0.05 --shuffle-buffer 8000000"
+    " --validate-every 900 --device cpu"
+)
+# The games that win, draw and loss are fitted on.
+CALIBRATION = (
+    "--games 150 --tc 1+0.01 --resign-score 400 --draw-score 15 --time-margin 200 --seed 1"
+)
+CORES = os.cpu_count() or 1
 
 
-def batchmate(*arguments: object) -> None:
-    if status := subprocess.call([sys.executable, "-m", "batchmate", *map(str, arguments)]):
+def run(module: str, *arguments: object) -> None:
+    if status := subprocess.call([sys.executable, "-m", module, *map(str, arguments)]):
         sys.exit(status)
 
 
-def write_book(games: Path, book: Path) -> None:
-    """Every few positions of the games, but for their ends."""
-    fens = []
+def batchmate(*arguments: object) -> None:
+    run("batchmate", *arguments)
+
+
+def export_teacher(folder: Path, engine: str) -> Path:
+    # Stockfish takes no space in the name, so it runs in the folder.
+    program, teacher = Path(shutil.which(engine) or engine).absolute(), folder / "teacher.nnue"
+    export = f"export_net {teacher.name}\nquit\n"
+    subprocess.run([program], input=export, text=True, cwd=folder, check=True)
+    return teacher
+
+
+def write_book(folder: Path, network: Path) -> Path:
+    """Every few early positions of the network's own games; one start in five is the usual one."""
+    games, book, fens = folder / "games", folder / "own.epd", []
+    batchmate("selfplay", "--model", network, "--output", games, *OWN_GAMES.split())
     for path in sorted(games.glob("shard-*.pgn")):
         with path.open(encoding="utf-8") as text:
             while game := chess.pgn.read_game(text):
                 board = game.board()
                 for move in list(game.mainline_moves())[:-DECIDED_PLIES]:
                     board.push(move)
-                    if board.ply() >= FIRST_BOOK_PLY and board.ply() % BOOK_STEP == 0:
+                    is_due = board.ply() >= FIRST_BOOK_PLY and board.ply() % BOOK_STEP == 0
+                    if is_due and board.occupied.bit_count() >= FEWEST_BOOK_PIECES:
                         fens.append(board.fen())
+    fens += [chess.STARTING_FEN] * (len(fens) // 4)
     book.write_text("\n".join(fens) + "\n", encoding="utf-8")
+    return book
 
 
-def label(folder: Path, engine: str) -> None:
-    teacher, book = folder / "teacher.nnue", folder / "own.epd"
-    # Stockfish takes no space in the name, so it runs in the folder.
-    program = Path(shutil.which(engine) or engine).absolute()
-    export = f"export_net {teacher.name}\nquit\n"
-    subprocess.run([program], input=export, text=True, cwd=folder, check=True)
-    batchmate("selfplay", "--output", folder / "games", *OWN_GAMES.split())
-    write_book(folder / "games", book)
-    for name, (positions, seed, starts) in SETS.items():
-        flags = f"--positions {positions} --seed {seed} --starts {starts} --endgame-depth 1".split()
-        books = () if name == "general" else ("--book", book)
-        batchmate("generate", "--engine", teacher, "--output", folder / name, *flags, *books)
-    batchmate("generate", "--engine", engine, "--output", folder / "mating", *MATING.split())
+def calibrate(network: Path, folder: Path) -> None:
+    player, games = shlex.join([sys.executable, "-m", "batchmate"]), folder / "calibration.pgn"
+    flags = ("--option", f"WeightsFile={network}", "--concurrency", CORES, *CALIBRATION.split())
+    batchmate("match", player, player, "--output", games, *flags)
+    run("batchmate.training.wdl_fit", network, games, "--output", folder / "default.onnx")
 
 
-def make_network(folder: Path, engine: str) -> None:
+def make_network(folder: Path, engine: str, network: Path, stages: Sequence[Stage]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    label(folder, engine)
-    start: tuple[object, ...] = ()
-    for stage, (weights, settings) in STAGES.items():
-        sets = [f"{folder / name},weight={weight}" for name, weight in weights.items()]
-        data = (*sets, "--validation-data", folder / "validation")
-        flags = f"{settings} {TRAINING}".split()
-        batchmate("train", *data, "--output", folder / stage, *start, *flags)
-        start = ("--init", folder / stage / "model.onnx")
+    teacher, book = export_teacher(folder, engine), write_book(folder, network)
+    generate = ("generate", "--engine", teacher, "--book", book, *LABELLING.split())
+    batchmate(*generate, *VALIDATION.split(), "--output", folder / "validation")
+    for number, stage in enumerate(stages, FIRST_STAGE):
+        labels, output = folder / f"labels-{stage.seed}", folder / f"stage-{number}"
+        if not (done := folder / f"stage-{number}.onnx").exists():
+            batchmate(
+                *generate, "--seed", stage.seed, "--positions", stage.labels, "--output", labels
+            )
+            batchmate(
+                *("train", labels, "--validation-data", folder / "validation", "--init", network),
+                *("--steps", stage.steps, "--learning-rate", stage.learning_rate),
+                *("--seed", number - 1, "--threads", CORES, "--output", output, *TRAINING.split()),
+            )
+            # `train` would refuse the folder once a later stage has added labels.
+            (output / "model.onnx").replace(done)
+        network = done
+    calibrate(network, folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--engine", default="stockfish", help="Stockfish 15.1")
+    parser.add_argument("--start", type=Path, default=Path(__file__).with_name("default.onnx"))
+    parser.add_argument("--labels", type=int, help="new positions for one more stage")
+    parser.add_argument("--steps", type=int, help="its batches, of 32,768 positions")
+    parser.add_argument("--learning-rate", type=float, default=STAGES[-1].learning_rate)
+    parser.add_argument("--seed", type=int, default=STAGES[-1].seed + 100, help="of its labels")
+    options = parser.parse_args()
+    stages: Sequence[Stage] = STAGES
+    if options.labels and options.steps:
+        stages = [Stage(options.seed, options.labels, options.steps, options.learning_rate)]
+    elif options.labels or options.steps or options.start == parser.get_default("start"):
+        parser.error("give --labels and --steps for one more stage, or --start to repeat them all")
+    make_network(options.folder.absolute(), options.engine, options.start, stages)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--engine", default="stockfish", help="Stockfish 15.1")
-    options = parser.parse_args()
-    make_network(options.folder, options.engine)
+    main()

@@ -36,7 +36,7 @@ def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     (folder / "a.pgn").write_text("\n".join(GAMES), encoding="utf-8")
     request = AnalysisRequest(
-        folder / "a.pgn", folder / "a.html", Options(), Limits(nodes=300), "Test"
+        folder / "a.pgn", folder / "a.html", Options(), Limits(nodes=800), "Test"
     )
     figures, _ = run_analysis(request, None, print, lambda done, total: None)
     return request.output, figures
