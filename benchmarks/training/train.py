@@ -15,7 +15,7 @@ from batchmate.data import DataSet
 from batchmate.data.loader.reader import Records
 from batchmate.data.loader.samples import fill
 from batchmate.nn.evaluator import Evaluator
-from batchmate.training.networks.export import export, new_network
+from batchmate.training.networks.export import ARCHITECTURE_KEY, export, new_network
 from batchmate.training.networks.fused.kernels import Kernels
 from batchmate.training.trainer import learner
 from batchmate.training.trainer.inputs import TrainingInputs
@@ -45,7 +45,7 @@ def time_inference(architecture: str, records: Records, size: int) -> float:
     """Positions a second, with the encoding, as that does a native network's look-ups."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.onnx")
-        export(new_network(architecture), path, {}, records[:8])
+        export(new_network(architecture), path, {ARCHITECTURE_KEY: architecture}, records[:8])
         (session,) = Evaluator(path, provider="cpu", batch_size=size).sessions(1)
     batches, start = 0, time.perf_counter()
     while (seconds := time.perf_counter() - start) < 1:
