@@ -97,10 +97,18 @@ class FusedTrunk:
         grads: Sequence[NDArray[Any]],
     ) -> float:
         """See `heads` in `kernels.h`."""
-        network = self._sums, self._forward, weights, aligned(weights[2].T)
-        outputs = grads, self._by_unit, self._by_position
         return self._kernels.heads(
-            *network, sample, *loss_weights, tiles.start, tiles.stop, *outputs
+            self._sums,
+            self._forward,
+            weights,
+            aligned(weights[2].T),
+            sample,
+            *loss_weights,
+            tiles.start,
+            tiles.stop,
+            grads,
+            self._by_unit,
+            self._by_position,
         )
 
     def learn(self, line: int, thread: int, seen: NDArray[np.bool_], average: Average) -> None:
