@@ -33,7 +33,7 @@ def test_a_network_learns_is_exported_and_plays(shared, tmp_path, monkeypatch, c
     runpy.run_path(str(ROOT / "examples" / "learn.py"))
     printed = capfd.readouterr().out
     first, *_, last = map(float, re.findall(r"loss ([\d.]+)", printed))
-    assert last < first - 0.2 and "self-play: 2 games" in printed and "built-in" in printed
+    assert last < first - 0.2 and "self-play: 2 games" in printed and "\n2 games: +" in printed
     model = tmp_path / "mine.onnx"
     assert str(ROOT).encode() not in model.read_bytes()
     assert run_here("score", f"{data},unit=208", "--model", model, "--limit", 64)["positions"] == 64

@@ -366,10 +366,11 @@ def test_a_finger_on_the_graph_scrolls_drags_or_taps(phone):
         phone.evaluate("scrollTo(0, 100)")
         return on_graph(phone, across)
 
-    swipe(phone, *graph_at(0.1), right=on_graph(phone, 3 / 7)[0] - on_graph(phone, 0.1)[0], down=5)
-    expect(phone.locator("#move")).to_contain_text("2. Qh5")
+    # The tap comes first, because a browser takes one that follows a swipe as ending its fling.
     phone.touchscreen.tap(*graph_at(2 / 7))
     expect(phone.locator("#move")).to_contain_text("1…e5")
+    swipe(phone, *graph_at(0.1), right=on_graph(phone, 3 / 7)[0] - on_graph(phone, 0.1)[0], down=5)
+    expect(phone.locator("#move")).to_contain_text("2. Qh5")
     swipe(phone, *graph_at(0.9), right=-12, down=-100)
     phone.wait_for_function("() => scrollY > 150")
-    assert heading(phone).startswith("1…e5")
+    assert heading(phone).startswith("2. Qh5")

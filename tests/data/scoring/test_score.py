@@ -131,8 +131,8 @@ def test_score_and_the_search_get_the_same_value(shared, data, name):
         for board, (fen, _, label, _, _) in zip(boards_of(entries), entries, strict=True):
             if label != SKIP_SCORE:
                 engine.new_game()
-                wdl = engine.analyse(board, chess.engine.Limit(nodes=1))["wdl"].relative
-                assert (wdl.wins - wdl.losses) / 1000 == pytest.approx(values[fen], abs=0.0011)
+                root = engine.search(board, chess.engine.Limit(nodes=1))
+                assert root.q == pytest.approx(values[fen], abs=0.0011)
 
 
 def test_rescoring_changes_only_the_scores(evaluator, data, tmp_path):

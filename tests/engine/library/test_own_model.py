@@ -278,7 +278,7 @@ def test_many_positions_with_a_time_each(engine):
 
 
 def test_selfplay_takes_a_function_and_knows_it_again(tmp_path):
-    settings = {"nodes": 8, "max_plies": 10}
+    settings = {"nodes": 8, "max_plies": 10, "resign": 0, "seed": 0}
     batchmate.selfplay(tmp_path, evaluate=material, games=2, **settings)
     figures = batchmate.selfplay(tmp_path, evaluate=material, games=3, **settings)
     assert figures["games"] == 3 and sum(map(len, Reader(tmp_path))) == 30

@@ -42,8 +42,9 @@ def test_the_cpu_plays_on_from_the_move_after_a_card_is_lost(gpu, net, provider)
 
 def test_the_cpu_plays_while_a_card_hangs_and_the_card_takes_over_again(gpu, net, monkeypatch):
     def plays_on_the_card():
+        has_its_sessions = player._player.loaded.workers.sessions[0].batch.capacity == 4
         gpu.rows_run.clear()
-        return think(player, nodes=50).nodes == 50 and gpu.rows_run
+        return has_its_sessions and think(player, nodes=50).nodes == 50 and gpu.rows_run
 
     monkeypatch.setattr(recovery, "DEVICE_PATIENCE", 0.05)
     player, release = start(net, [], BatchSize=4), threading.Event()
