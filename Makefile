@@ -19,10 +19,10 @@ run: build
 build: $(VENV)/.built
 
 # A file's tests stay in one process, as they share its fixtures. In the folders' order, the
-# cluster's long file starts early. Many tests wait, so four processes suit two cores.
+# cluster's long file starts early. Many tests wait, so three processes suit two cores.
 test: $(VENV)/.installed-dev
 	@$(MAKE) --no-print-directory build
-	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Needs an NVIDIA card, and the extra `tensorrt` in the environment.
 test-gpu: build $(VENV)/.installed-dev

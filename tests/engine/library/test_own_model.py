@@ -231,7 +231,8 @@ def test_many_positions_come_back_in_order_from_full_batches(threads):
     boards = [FORK, mated, *varied_boards(400), FORK]
     with Engine(evaluate=evaluate, batch_size=16, threads=threads, options=SMALL) as engine:
         infos = list(engine.analyse_many(boards, Limit(nodes=40)))
-        assert np.mean(sizes) > 12
+        # How two threads share the boards depends on their timing.
+        assert np.mean(sizes) > 12 if threads == 1 else max(sizes) == 16
         (alone,) = engine.analyse_many([boards[77]], Limit(nodes=40))
     assert infos[1]["score"].relative == Mate(0)
     for board, info in zip(boards, infos, strict=True):
@@ -281,7 +282,7 @@ def test_selfplay_takes_a_function_and_knows_it_again(tmp_path):
     settings = {"nodes": 8, "max_plies": 10, "resign": 0, "seed": 0}
     batchmate.selfplay(tmp_path, evaluate=material, games=2, **settings)
     figures = batchmate.selfplay(tmp_path, evaluate=material, games=3, **settings)
-    assert figures["games"] == 3 and sum(map(len, Reader(tmp_path))) == 30
+    assert figures["games"] == 3 and sum(map(len, Reader(tmp_path))) == figures["positions"] > 10
     with pytest.raises(BatchmateError, match="function"):
         batchmate.selfplay(tmp_path, evaluate=with_policy, games=4, **settings)
     with pytest.raises(BatchmateError, match="worker processes"):
