@@ -1,7 +1,7 @@
 """What the trainer needs from a kind of network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from batchmate.nn.onnx.graph import Graph
 
 Arrays = dict[str, NDArray[Any]]
 Tensors = Mapping[str, Tensor]
+Forward = Callable[[Tensors], tuple[Tensor, Tensor]]
 
 
 class NamedGraph(Graph):
@@ -60,6 +61,10 @@ class Architecture(nn.Module, ABC):
     @abstractmethod
     def read_weights(self, weights: Tensors) -> None:
         """Take the weights that `write_graph` named."""
+
+    def with_fixed_weights(self) -> Forward:
+        """`forward` for many samples. It holds only until the weights change."""
+        return self
 
     def parameter_groups(self, rate: float, decay: float) -> list[dict[str, Any]]:
         return [{"params": list(self.parameters()), "lr": rate, "weight_decay": decay}]

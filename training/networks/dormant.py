@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from batchmate.training.networks.architecture import Tensors
 from batchmate.training.networks.native import NativeNetwork, draw_piece_rows
-from batchmate.training.networks.tables import trunk
+from batchmate.training.networks.tables import rounded, trunk
 
 DORMANT_SHARE = 0.005  # of the positions, in which such a unit is above zero
 
@@ -17,7 +17,7 @@ DORMANT_SHARE = 0.005  # of the positions, in which such a unit is above zero
 @torch.no_grad()
 def restart_dormant_units(network: NativeNetwork, sample: Tensors) -> None:
     """Each gets new inputs and no outputs. So `sample` must have every kind of position."""
-    units = trunk(network.pieces(), sample["pieces"], sample["present"][:, 0])
+    units = trunk(rounded(network.pieces()), sample["pieces"], sample["present"][:, 0])
     dormant = _dormant(units)
     network.pieces.own[:, dormant] = 0
     network.pieces.shared[:, dormant] = draw_piece_rows(network.pieces)[:, dormant]

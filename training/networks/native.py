@@ -1,6 +1,7 @@
 """The native network in PyTorch, and as the ONNX graph that the engine runs."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,21 @@ from batchmate.nn.families.native.family import FORMAT, FORMAT_KEY, INPUTS
 from batchmate.nn.families.native.features import PIECE_AXES, SUMMARY_WIDTH
 from batchmate.nn.families.native.moves import MOVE_CLASSES, PATHS, TACTIC_AXES
 from batchmate.nn.families.native.relations import RELATION_AXES
-from batchmate.training.networks.architecture import Architecture, Arrays, NamedGraph, Tensors
-from batchmate.training.networks.tables import STEPS, FactorisedTable, move_logits, quantise, trunk
+from batchmate.training.networks.architecture import (
+    Architecture,
+    Arrays,
+    Forward,
+    NamedGraph,
+    Tensors,
+)
+from batchmate.training.networks.tables import (
+    STEPS,
+    FactorisedTable,
+    move_logits,
+    quantise,
+    rounded,
+    trunk,
+)
 
 HEAD_WIDTH = 32
 # A row's own weights see far fewer positions than those it shares, and would learn them by heart.
@@ -102,12 +116,21 @@ class NativeNetwork(Architecture):
         return {name: tensors[name].copy() for name in INPUTS}
 
     def forward(self, sample: Tensors) -> tuple[Tensor, Tensor]:
+        return self.with_fixed_weights()(sample)
+
+    def with_fixed_weights(self) -> Forward:
+        # Folding the tables takes longer than several thousand positions do.
+        return partial(self._forward, rounded(self.pieces()), self.moves(), self.tactics()[:, 0])
+
+    def _forward(
+        self, pieces: Tensor, moves: Tensor, tactics: Tensor, sample: Tensors
+    ) -> tuple[Tensor, Tensor]:
         summary = sample["summary"]
-        units = trunk(self.pieces(), sample["pieces"], sample["present"][:, 0])
+        units = trunk(pieces, sample["pieces"], sample["present"][:, 0])
         hidden = (self.from_trunk(units) + self.from_summary(summary)).relu()
         wdl = self.wdl(self.value(hidden).relu()) + self.direct_wdl(summary)
         lists = (sample["moves"], sample["tactics"], sample["counts"])
-        return wdl, move_logits(self.query(hidden), self.moves(), self.tactics()[:, 0], *lists)
+        return wdl, move_logits(self.query(hidden), moves, tactics, *lists)
 
     def parameter_groups(self, rate: float, decay: float) -> list[dict[str, Any]]:
         own = [self.pieces.own, self.moves.own]

@@ -68,11 +68,14 @@ def quantise(table: Tensor) -> Tensor:
     return (table.detach() * STEPS).round().clamp(-127, 127)
 
 
+def rounded(table: Tensor) -> Tensor:
+    """As the 8-bit file will have it. The gradient passes straight through the rounding."""
+    return quantise(table) / STEPS + (table - table.detach())
+
+
 def trunk(table: Tensor, pieces: Tensor, present: Tensor) -> Tensor:
-    """Sum each position's rows as the 8-bit file will, then clip to 0..1 and square."""
-    # The value is the rounded table's, and the gradient passes straight through the rounding.
-    rounded = quantise(table) / STEPS + (table - table.detach())
-    sums = functional.embedding_bag(pieces, rounded, mode="sum", per_sample_weights=present.float())
+    """Sum each position's rows, then clip to 0..1 and square."""
+    sums = functional.embedding_bag(pieces, table, mode="sum", per_sample_weights=present.float())
     return functional.hardtanh(sums, 0, 1).square()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from batchmate.common.errors import OptionError
-from batchmate.training.networks.architecture import Architecture, Tensors
+from batchmate.training.networks.architecture import Architecture, Forward, Tensors
 from batchmate.training.networks.fused.kernels import Kernels
 from batchmate.training.networks.fused.step import FusedStep, has_kernels
 from batchmate.training.networks.tables import with_rows_of
@@ -83,11 +83,10 @@ class Learner:
         self._catch_up()
         self.network.eval()
         totals, count = torch.zeros(len(Losses._fields), device=self._device), 0
+        forward = self.network.with_fixed_weights()
         for sample in samples:
             size = len(sample["counts"])
-            totals += (
-                torch.stack(self._losses(self.network, sample, self._settings.end_lambda)) * size
-            )
+            totals += torch.stack(self._losses(forward, sample, self._settings.end_lambda)) * size
             count += size
         return dict(zip(Losses._fields, (totals / count).tolist(), strict=True))
 
@@ -144,10 +143,10 @@ class Learner:
         if self._fused:
             self._fused.write_back()
 
-    def _losses(self, network: torch.nn.Module, sample: Tensors, blend: float) -> Losses:
+    def _losses(self, forward: Forward, sample: Tensors, blend: float) -> Losses:
         sample = {name: each.to(self._device, non_blocking=True) for name, each in sample.items()}
         with torch.autocast(self._device.type, enabled=self._mixed):
-            wdl, logits = network(sample)
+            wdl, logits = forward(sample)
         return measure(wdl, logits, sample, blend=blend, policy_weight=self._settings.policy_weight)
 
 

@@ -2,12 +2,12 @@ import torch
 
 from batchmate.training.networks.dormant import restart_dormant_units
 from batchmate.training.networks.native import NativeNetwork
-from batchmate.training.networks.tables import trunk
+from batchmate.training.networks.tables import rounded, trunk
 from tests.training.networks.test_fused import random_sample
 
 
 def active_shares(network, sample):
-    units = trunk(network.pieces(), sample["pieces"], sample["present"][:, 0])
+    units = trunk(rounded(network.pieces()), sample["pieces"], sample["present"][:, 0])
     hidden = (network.from_trunk(units) + network.from_summary(sample["summary"])).relu()
     return [(layer > 0).float().mean(0) for layer in (units, hidden, network.value(hidden))]
 
