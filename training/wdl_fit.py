@@ -15,10 +15,10 @@ import torch
 from google.protobuf.message import DecodeError
 
 from batchmate.common.errors import BatchmateError, DataError
-from batchmate.common.files import atomic_write
 from batchmate.common.outputs import refuse_input
 from batchmate.data import DataSet, Reader, to_fens
 from batchmate.data.loader.records import known_results
+from batchmate.nn.onnx.metadata import save_with_metadata
 from batchmate.nn.score_curve import Floats
 from batchmate.nn.wdl_model import FULL_MATERIAL, WDL_MODEL_KEY, WdlModel, material_of
 
@@ -96,10 +96,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         refuse_input(options.output, [options.network, *options.games])
         network, fitted = onnx.load(options.network), fit(read_observations(options.games))
-        metadata = {entry.key: entry.value for entry in network.metadata_props}
-        onnx.helper.set_model_props(network, metadata | {WDL_MODEL_KEY: str(fitted)})
-        with atomic_write(options.output) as file:
-            file.write(network.SerializeToString())
+        save_with_metadata(network, {WDL_MODEL_KEY: str(fitted)}, options.output)
     except (BatchmateError, OSError, DecodeError) as error:
         sys.exit(str(error))
     sys.stdout.write(f"{WDL_MODEL_KEY}: {fitted}\n")

@@ -54,6 +54,10 @@ class MoveLimit:
                 raise OptionError(f"a limit is tc=, nodes=, depth= or movetime=, not {item!r}")
         return cls(tc, **numbers)
 
+    def __str__(self) -> str:
+        """Jobs record this text, and go on only if it is the same."""
+        return f"{self.tc or ''} {self.search_words()}".strip()
+
     def search_words(self) -> str:
         """The arguments of `go`, but for the clocks."""
         given = ((name, getattr(self, name)) for name in SEARCH_LIMITS)

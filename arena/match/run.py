@@ -45,9 +45,7 @@ class Match:
         for which, player in (("first", self.first), ("second", self.second)):
             settings[f"{which}_arguments"] = player.engine.command[1:]
             settings[f"{which}_options"] = dict(player.engine.options)
-            settings[f"{which}_limit"] = (
-                f"{player.limit.tc or ''} {player.limit.search_words()}".strip()
-            )
+            settings[f"{which}_limit"] = str(player.limit)
             settings[f"{which}_build"] = batchmate_build(player.engine)
         return settings
 

@@ -53,9 +53,8 @@ class Tuning:
     def settings(self) -> dict[str, object]:
         settings = asdict(self.openings) | asdict(self.rules)
         del settings["book"], settings["timeout"]
-        limit = f"{self.limit.tc or ''} {self.limit.search_words()}".strip()
         own = {"names": self.names, "options": self.options, "pairs": self.pairs, "rate": self.rate}
-        return settings | own | {"limit": limit}
+        return settings | own | {"limit": str(self.limit)}
 
 
 class Tuned(NamedTuple):

@@ -7,6 +7,7 @@ import onnx
 from batchmate.arena.tuning.spsa import Spsa, Values
 from batchmate.common.files import atomic_write
 from batchmate.nn.model_file import ONNX_MAGIC
+from batchmate.nn.onnx.metadata import save_with_metadata
 from batchmate.search.parameters import SEARCH_PREFIX
 
 HISTORY, MODEL = "history.csv", "model.onnx"
@@ -34,10 +35,6 @@ def write_model(network: Path, values: Values, folder: Path) -> Path | None:
     with network.open("rb") as file:
         if file.read(len(ONNX_MAGIC)) != ONNX_MAGIC:
             return None
-    model = onnx.load(network, "protobuf")
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
-    metadata |= {SEARCH_PREFIX + name: str(value) for name, value in values.items()}
-    onnx.helper.set_model_props(model, metadata)
-    with atomic_write(folder / MODEL) as file:
-        file.write(model.SerializeToString())
+    constants = {SEARCH_PREFIX + name: str(value) for name, value in values.items()}
+    save_with_metadata(onnx.load(network, "protobuf"), constants, folder / MODEL)
     return folder / MODEL
