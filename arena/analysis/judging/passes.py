@@ -14,6 +14,8 @@ from batchmate.arena.analysis.review import BLUNDER, MISTAKE, ReviewStep, chance
 QUICK, AT_TURNS, IN_DOUBT = 1 / 8, 1 / 2, 2
 LEAST_SWING = 0.03  # Below the least loss that is marked, as a quick search is rough.
 LEAST_DOUBT = 0.02
+# A short search often sees only the start of a blunder's harm, and takes it for an inaccuracy.
+SUSPECT_LOSS = 0.04
 
 
 def judge_game(
@@ -85,6 +87,8 @@ class GameJudge:
 
 
 def _is_in_doubt(loss: float, quick_loss: float | None) -> bool:
-    """Whether it would gain or lose a `?` by changing as much again."""
+    """Whether it is near enough to a `?`, or would gain or lose one by changing as much again."""
+    if SUSPECT_LOSS <= loss < MISTAKE.least_loss:
+        return True
     doubt = max(abs(loss - (loss if quick_loss is None else quick_loss)), LEAST_DOUBT)
     return any(abs(loss - mark.least_loss) < doubt for mark in (MISTAKE, BLUNDER))

@@ -57,6 +57,12 @@ def test_a_mark_in_doubt_is_settled_by_the_longest_search():
     assert (losses[5], efforts[4:]) == (0.2, [QUICK, IN_DOUBT, IN_DOUBT])
 
 
+def test_a_steady_inaccuracy_gets_the_longest_search_too():
+    after = {QUICK: 550, AT_TURNS: 550, IN_DOUBT: 700}
+    losses, _ = judged(lambda ply, effort: 500 if ply <= 5 else after[effort])
+    assert losses[5] == 0.2
+
+
 def test_a_chance_that_only_a_longer_search_sees_marks_the_move_that_missed_it():
     def chances(ply, effort):
         return 500 if ply <= 2 else 100 if ply == 3 and effort > QUICK else 450
