@@ -30,6 +30,7 @@ class Stage(NamedTuple):
     steps: int
     learning_rate: float
     restarts_dormant_units: bool = False
+    start_share: float = 0  # of the weights that it began from, averaged into its result
 
 
 FIRST_STAGE = 4  # The first three made the network of Batchmate 0.1.0.
@@ -37,6 +38,7 @@ STAGES = (
     Stage(31, labels=19_000_000, endings=0, steps=580, learning_rate=0.003),
     Stage(31, labels=44_500_000, endings=0, steps=5400, learning_rate=0.003),
     Stage(131, 94_000_000, 4_000_000, 19_000, learning_rate=0.003, restarts_dormant_units=True),
+    Stage(231, 90_000_000, 3_800_000, 10_400, learning_rate=0.002, start_share=0.3),
 )
 
 OWN_GAMES = (
@@ -55,7 +57,7 @@ TRAINING = (
 )
 # The games that win, draw and loss are fitted on.
 CALIBRATION = (
-    "--games 150 --tc 1+0.01 --resign-score 400 --draw-score 15 --time-margin 200 --seed 1"
+    "--games 400 --tc 1+0.01 --resign-score 400 --draw-score 15 --time-margin 200 --seed 1"
 )
 CORES = os.cpu_count() or 1
 
@@ -138,7 +140,13 @@ def make_network(folder: Path, engine: str, network: Path, stages: Sequence[Stag
                 *("--seed", number - 1, "--threads", CORES, "--output", output, *TRAINING.split()),
             )
             # `train` would refuse the folder once a later stage has added labels.
-            (output / "model.onnx").replace(done)
+            if stage.start_share:
+                run(
+                    *("batchmate.training.average_weights", network, output / "model.onnx"),
+                    *("--start-share", stage.start_share, "--output", done),
+                )
+            else:
+                (output / "model.onnx").replace(done)
         network = done
     calibrate(network, folder)
 
@@ -160,9 +168,8 @@ def main() -> None:
     stages: Sequence[Stage] = STAGES
     if options.labels and options.steps:
         endings = options.labels * STAGES[-1].endings // STAGES[-1].labels
-        stages = [
-            Stage(options.seed, options.labels, endings, options.steps, options.learning_rate, True)
-        ]
+        stage = Stage(options.seed, options.labels, endings, options.steps, options.learning_rate)
+        stages = [stage._replace(start_share=STAGES[-1].start_share)]
     elif options.labels or options.steps or options.start == parser.get_default("start"):
         parser.error("give --labels and --steps for one more stage, or --start to repeat them all")
     make_network(options.folder.absolute(), options.engine, options.start, stages)

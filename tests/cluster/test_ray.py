@@ -115,7 +115,7 @@ def test_selfplay_plays_the_same_games(nodes, tmp_path):
 
 
 def test_tune_finds_the_same_values(nodes, tmp_path):
-    command = ("tune", "--pairs", 6, "--nodes", 60, "--resign-score", 30, "--seed", 0)
+    command = ("tune", "--pairs", 12, "--nodes", 60, "--resign-score", 200, "--seed", 0)
     alone = run_here(*command, "--output", tmp_path / "alone", "--workers", 1)
     spread = run_here(*command, "--output", tmp_path / "spread", "--cluster", nodes.address)
     assert spread["options"] == alone["options"] != alone["starts"]

@@ -1,5 +1,6 @@
 """The default network, and the recipe that makes it."""
 
+from importlib import import_module
 from pathlib import Path
 
 import chess
@@ -7,7 +8,6 @@ import chess
 from batchmate.model import recipe
 from batchmate.nn.evaluator import Evaluator
 from batchmate.nn.network import load_network
-from batchmate.training import wdl_fit
 from tests.commands import run_here
 
 
@@ -23,8 +23,13 @@ def test_the_recipe_runs_in_miniature(stockfish, tmp_path, monkeypatch):
         monkeypatch.setattr(recipe, name, f"{getattr(recipe, name)} {flags}")
     monkeypatch.setattr(recipe, "CORES", 1)
     monkeypatch.setattr(recipe, "batchmate", run_here)
-    monkeypatch.setattr(recipe, "run", lambda _, *words: wdl_fit.main(list(map(str, words))))
-    stages = [recipe.Stage(1, 200, 0, 1, 0.003), recipe.Stage(1, 300, 100, 2, 0.003)]
+    monkeypatch.setattr(
+        recipe, "run", lambda module, *words: import_module(module).main(list(map(str, words)))
+    )
+    stages = [
+        recipe.Stage(1, 200, 0, 1, 0.003),
+        recipe.Stage(1, 300, 100, 2, 0.003, start_share=0.3),
+    ]
     start = Path(__file__).parents[1] / "fixtures" / "native-v1.onnx.gz"
     for _ in range(2):  # The second time, it finds everything done.
         recipe.make_network(tmp_path, stockfish, start, stages)
