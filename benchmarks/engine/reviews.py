@@ -157,7 +157,7 @@ def main() -> None:
             if verdict.is_missed or verdict.is_false:
                 fault = "missed" if verdict.is_missed else "false ??"
                 print(f"game {number}, {verdict.move}: {fault}; it loses {verdict.loss:.0%}")
-    # The halves show how much the shares depend on the choice of games.
+    # Tune on the odd games alone, so that the even ones stay a fair test.
     for name, part in (("all", verdicts), ("odd", verdicts[::2]), ("even", verdicts[1::2])):
         print(f"{name} games:\n{shares([verdict for game in part for verdict in game])}")
 
