@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from batchmate.cluster.pools import connected
 from batchmate.common.errors import JobError, OptionError
@@ -35,6 +34,7 @@ from batchmate.training.selfplay.runner import NetworkSpec
 from batchmate.training.selfplay.settings import Hardware
 from batchmate.training.trainer import history
 from batchmate.training.trainer.checkpoint import load_checkpoint, save_checkpoint
+from batchmate.training.trainer.events import EventLog
 from batchmate.training.trainer.history import LOG, LOSS_PLOT, MODEL
 from batchmate.training.trainer.inputs import TrainingInputs, filters_of, open_reader
 from batchmate.training.trainer.job import CHECKPOINT, training_job
@@ -179,6 +179,7 @@ class TrainingRun:
         self._reader = self._open_reader(inputs)
         if group.leads:
             self._validation = inputs.validation_records(settings, self._damage)
+        self._events = EventLog(folder / EVENTS)
         self._rows: list[history.Row] = []
         self._best: history.Row = {}
         self._best_weights: Tensors = {}
@@ -217,7 +218,7 @@ class TrainingRun:
             self._resume()
         elif self._start_competes and self._group.leads:
             self._validate({"step": 0})
-        with closing(iter(self._reader)) as samples:
+        with closing(iter(self._reader)) as samples, closing(self._events):
             while not self._is_over():
                 rows = self._group.gather(self._train_a_while(samples, progress))
                 places = self._group.gather(self._reader.state_dict())
@@ -283,7 +284,7 @@ class TrainingRun:
             history.plot(self._folder / ELO_PLOT, self._rows, "Elo against the baseline", "elo")
         history.write_log(self._folder / LOG, self._rows)
         for each in self._rows if is_first else [row]:
-            self._write_events(each)
+            self._events.write(each)
         state = {"reader": places[0], "other_readers": list(places[1:]), "history": self._rows}
         state |= {"best": self._best, "best_weights": self._best_weights}
         state |= self._learner.state_dict()
@@ -308,13 +309,6 @@ class TrainingRun:
             )
             elo, error, *_ = play_baseline_match(match).estimate
         return {"elo": elo} if error is None else {"elo": elo, "elo_error": error}
-
-    def _write_events(self, row: history.Row) -> None:
-        """A step that is done again after a kill replaces what it wrote before."""
-        step = int(row["step"])
-        with SummaryWriter(self._folder / EVENTS, purge_step=step) as writer:
-            for name in row.keys() - {"step"}:
-                writer.add_scalar(name, row[name], step)
 
     def _resume(self) -> None:
         path = self._folder / CHECKPOINT
