@@ -17,3 +17,12 @@ cdef bint can_force_mate(const Position* position, int color) noexcept nogil
 
 cdef inline int distance(int first, int second) noexcept nogil:
     return max(abs((first >> 3) - (second >> 3)), abs((first & 7) - (second & 7)))
+
+
+cdef inline int rook_steps(int first, int second) noexcept nogil:
+    """The way between two squares, in single steps along ranks and files."""
+    return abs((first >> 3) - (second >> 3)) + abs((first & 7) - (second & 7))
+
+
+cdef inline int steps_from_centre(int square) noexcept nogil:
+    return (abs(2 * (square >> 3) - 7) + abs(2 * (square & 7) - 7)) // 2 - 1

@@ -8,6 +8,7 @@ from batchmate.board.bitboards cimport (
     Bitboard,
     all_pawn_attacks,
     count_squares,
+    lowest_square,
     pop_square,
 )
 from batchmate.board.position cimport (
@@ -28,12 +29,13 @@ cdef enum:
     MATING_FORCE = 300  # with the material, which is 5 pawns at least
     ROOM_STEP = 80
     EDGE_STEP = 100
-    CORNER_STEP = 130
     APPROACH_STEP = 35
 
-
-cdef inline int steps_from_centre(int square) noexcept nogil:
-    return (abs(2 * (square >> 3) - 7) + abs(2 * (square & 7) - 7)) // 2 - 1
+cdef enum:
+    BISHOP_AND_KNIGHT = 1200  # With every penalty, it still reads as a win.
+    CORNER_STEP = 200
+    CLOSING_STEP = 25
+    KNIGHT_STEP = 15
 
 
 cdef int force(const Position* position, int color) noexcept nogil:
@@ -65,20 +67,29 @@ cdef int room(const Position* position, int strong) noexcept nogil:
     return count_squares(reached)
 
 
+cdef int bishop_and_knight_score(const Position* position, int strong) noexcept nogil:
+    """They mate only in a corner of the bishop's colour, so nothing may outweigh the way there.
+
+    On that way the weak king has more room than in the wrong corner, and must be given it.
+    """
+    cdef int own = king_square(position, strong), weak = king_square(position, strong ^ 1)
+    cdef int corner = weak ^ 7 if position.by_type[BISHOP] & LIGHT_SQUARES else weak
+    return (BISHOP_AND_KNIGHT + CORNER_STEP * abs(7 - (corner >> 3) - (corner & 7))
+            + CLOSING_STEP * (2 * steps_from_centre(weak) - 2 * rook_steps(own, weak)
+                              - distance(own, weak))
+            - KNIGHT_STEP * distance(lowest_square(position.by_type[KNIGHT]), weak))
+
+
 cdef int mating_score(const Position* position, int strong) noexcept nogil:
     """Rises as the weak king is driven to the edge, and as the other comes near."""
     cdef int own = king_square(position, strong), weak = king_square(position, strong ^ 1)
     cdef int pawns = count_squares(position.by_type[PAWN]), defence = force(position, strong ^ 1)
-    cdef int lead = force(position, strong) - defence, edge = steps_from_centre(weak), corner
-    cdef int apart = abs((own >> 3) - (weak >> 3)) + abs((own & 7) - (weak & 7))
-    cdef int progress = APPROACH_STEP * (14 - apart - distance(own, weak) // 2)
-    progress += <int>(ROOM_STEP * (8 - sqrt(room(position, strong))))
+    cdef int lead = force(position, strong) - defence
     if lead == 6 and position.by_type[KNIGHT] and not (pawns or defence):
-        # Bishop and knight mate only in a corner of the bishop's colour, and it is a long way.
-        corner = weak ^ 7 if position.by_type[BISHOP] & LIGHT_SQUARES else weak
-        return (MATING_FORCE + progress + EDGE_STEP * edge // 2
-                + CORNER_STEP * abs(7 - (corner >> 3) - (corner & 7)))
-    progress += EDGE_STEP * edge
+        return bishop_and_knight_score(position, strong)
+    cdef int progress = APPROACH_STEP * (14 - rook_steps(own, weak) - distance(own, weak) // 2)
+    progress += <int>(ROOM_STEP * (8 - sqrt(room(position, strong))))
+    progress += EDGE_STEP * steps_from_centre(weak)
     return MATING_FORCE + 100 * (lead + pawns) + progress // (4 if defence else 1)
 
 

@@ -28,12 +28,15 @@ from batchmate.engine.search_run import STOP_GRACE, SearchRun, moment, playout_r
 from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
 from batchmate.nn.network import Network
 from batchmate.nn.wdl_model import material_of
+from batchmate.search.hard_endings import hard_ending_move
 from batchmate.search.results import RootMove
 from batchmate.search.search import Search
 
 # `go mate N` gives up at this depth plus N.
 MATE_SEARCH_DEPTH = 22
 MAX_MATE_SEARCH_DEPTH = 30
+# What the search of a hard ending may take. A playout costs about as much as 40 positions.
+ALPHA_BETA_SHARE, POSITIONS_PER_PLAYOUT, MOST_POSITIONS = 0.85, 40, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,8 @@ class Player:
         if limits.analysis or resources.is_function:
             budget = replace(budget, last_moment=math.inf)
         resources.announce()
+        began_at = time.perf_counter()
+        root = self._settle_hard_ending(root, limits, control, budget)
         if resources.recovery:
             wait_for(resources.recovery, control, budget.deadline / 2)
         search = resources.search
@@ -123,14 +128,14 @@ class Player:
         def report_progress() -> None:
             if search.has_move:
                 so_far = replace(root, style=root.style.without_chance())
-                on_report(self.report(search, so_far, run.seconds))
+                on_report(self.report(search, so_far, time.perf_counter() - began_at))
 
         run.serve(resources.workers, report_progress)
         if resources.is_function:  # Its exception belongs to this call, however late it comes.
             resources.workers.finish_batches()
         elif run.error or resources.workers.are_stalled():
             resources.recover()
-        return replace(self.report(search, root, run.seconds), error=run.error)
+        return replace(self.report(search, root, time.perf_counter() - began_at), error=run.error)
 
     def choose_root(self, game: Game, limits: Limits, control: Control) -> Root:
         wanted = limits.lines or self.options["MultiPV"]
@@ -192,6 +197,25 @@ class Player:
                 best = best_moves(verdicts, wanted)
                 return Root(game, best, verdicts, narrowed=len(best) < len(moves))
         return Root(game, moves, {})
+
+    def _settle_hard_ending(
+        self, root: Root, limits: Limits, control: Control, budget: clock.Budget
+    ) -> Root:
+        """The tree search is too shallow to win one, and is left to give the move a score."""
+        wants_one_move = not limits.analysis and limits.mate is None and root.lines == 1
+        full_strength = root.style.nodes is None and not root.style.is_random
+        is_open = len(root.moves) > 1 and not root.verdicts
+        if not (wants_one_move and full_strength and is_open and self.loaded.parameters["mop_up"]):
+            return root
+        allowed = ALPHA_BETA_SHARE * min(budget.target, budget.deadline)
+        playouts = playout_limit(limits, self.loaded)
+        move = hard_ending_move(
+            root.game,
+            root.moves,
+            min(POSITIONS_PER_PLAYOUT * (playouts or MOST_POSITIONS), MOST_POSITIONS),
+            lambda: time.perf_counter() > moment(control, allowed, grace=0),
+        )
+        return replace(root, moves=[move], narrowed=True) if move else root
 
     def _allowed_moves(self, game: Game, limits: Limits) -> list[str]:
         if limits.root_moves is None:

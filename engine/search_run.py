@@ -26,12 +26,8 @@ class SearchRun:
         self.error: BaseException | None = None
 
     @property
-    def seconds(self) -> float:
-        return time.perf_counter() - self._began_at
-
-    @property
     def playout_rate(self) -> float:
-        return playout_rate(self._search, self.seconds)
+        return playout_rate(self._search, time.perf_counter() - self._began_at)
 
     def serve(self, workers: Workers, report: Callable[[], None]) -> None:
         """Serve the search, which has been started, until it should end."""

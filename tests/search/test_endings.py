@@ -1,5 +1,6 @@
 """Endings that need transpositions and cycles to be understood."""
 
+import math
 import random
 
 import chess
@@ -91,3 +92,36 @@ def test_bishop_and_knight_value_the_corner_in_which_they_mate(engine):
         analyse(engine, f"k7/8/2K5/8/8/8/8/{pieces}N3 w", 1)[1] for pieces in ("1B2", "2B1")
     )
     assert right > wrong + 100 > 400
+
+
+def best_defence(game, tables):
+    def holds_for(move):
+        after = game.copy()
+        after.push(move)
+        return tables.dtz(after) if tables.wdl(after) > 0 else math.inf
+
+    return max(game.legal_moves(), key=holds_for)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "fen",
+    [
+        "k7/2BK4/8/2N5/8/8/8/8 w",  # The king must be let out of the wrong corner.
+        "3k4/5Q2/1r6/3K4/8/8/8/8 w",  # The rook holds the third rank.
+    ],
+)
+def test_a_hard_ending_is_won_against_the_best_defence(engine, tables, fen):
+    game = Game(fen)
+    engine.new_game()
+    while not game.ending():
+        if game.white_to_move:
+            game.push(engine.play(game.to_board(), Limit(nodes=12_000)).move.uci())
+        else:
+            game.push(best_defence(game, tables))
+    assert (game.ending(), game.white_to_move) == ("checkmate", False)
+
+
+def test_analysis_of_queen_against_rook_looks_at_every_move(engine):
+    board = chess.Board("3k4/5Q2/1r6/3K4/8/8/8/8 w")
+    assert len(engine.analyse(board, Limit(nodes=500), multipv=3)) == 3

@@ -1,0 +1,7 @@
+from collections.abc import Callable, Iterable
+
+from batchmate.board.game import Game
+
+def hard_ending_move(
+    game: Game, moves: Iterable[str], positions: int, out_of_time: Callable[[], bool]
+) -> str | None: ...
