@@ -11,6 +11,7 @@ from batchmate.board.game import Game
 from batchmate.common.errors import BatchmateError, DataError, PositionError
 from batchmate.engine import clock
 from batchmate.engine.choice.book import book_move
+from batchmate.engine.choice.hard_ending import settle_hard_ending
 from batchmate.engine.choice.sampling import dirichlet_noise, emergency_line
 from batchmate.engine.choice.style import Style, style_for
 from batchmate.engine.limits import Control, Limits
@@ -28,15 +29,12 @@ from batchmate.engine.search_run import STOP_GRACE, SearchRun, moment, playout_r
 from batchmate.engine.tablebases import Tablebases, Verdict, best_moves
 from batchmate.nn.network import Network
 from batchmate.nn.wdl_model import material_of
-from batchmate.search.hard_endings import hard_ending_move
 from batchmate.search.results import RootMove
 from batchmate.search.search import Search
 
 # `go mate N` gives up at this depth plus N.
 MATE_SEARCH_DEPTH = 22
 MAX_MATE_SEARCH_DEPTH = 30
-# What the search of a hard ending may take. A playout costs about as much as 40 positions.
-ALPHA_BETA_SHARE, POSITIONS_PER_PLAYOUT, MOST_POSITIONS = 0.85, 40, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -115,14 +113,18 @@ class Player:
         if limits.analysis or resources.is_function:
             budget = replace(budget, last_moment=math.inf)
         resources.announce()
-        began_at = time.perf_counter()
-        root = self._settle_hard_ending(root, limits, control, budget)
         if resources.recovery:
             wait_for(resources.recovery, control, budget.deadline / 2)
         search = resources.search
         if root.style.afresh:
             search.clear()
         self.start_search(search, root, limits)
+        began_at = time.perf_counter()
+        if is_open_choice(root, limits) and resources.parameters["mop_up"]:
+            playouts = playout_limit(limits, resources)
+            if move := settle_hard_ending(search, game, root.moves, playouts, budget, control):
+                root = replace(root, moves=[move], narrowed=True)
+                self.start_search(search, root, limits)
         run = SearchRun(search, control, budget, self.options["SmartPruning"])
 
         def report_progress() -> None:
@@ -198,25 +200,6 @@ class Player:
                 return Root(game, best, verdicts, narrowed=len(best) < len(moves))
         return Root(game, moves, {})
 
-    def _settle_hard_ending(
-        self, root: Root, limits: Limits, control: Control, budget: clock.Budget
-    ) -> Root:
-        """The tree search is too shallow to win one, and is left to give the move a score."""
-        wants_one_move = not limits.analysis and limits.mate is None and root.lines == 1
-        full_strength = root.style.nodes is None and not root.style.is_random
-        is_open = len(root.moves) > 1 and not root.verdicts
-        if not (wants_one_move and full_strength and is_open and self.loaded.parameters["mop_up"]):
-            return root
-        allowed = ALPHA_BETA_SHARE * min(budget.target, budget.deadline)
-        playouts = playout_limit(limits, self.loaded)
-        move = hard_ending_move(
-            root.game,
-            root.moves,
-            min(POSITIONS_PER_PLAYOUT * (playouts or MOST_POSITIONS), MOST_POSITIONS),
-            lambda: time.perf_counter() > moment(control, allowed, grace=0),
-        )
-        return replace(root, moves=[move], narrowed=True) if move else root
-
     def _allowed_moves(self, game: Game, limits: Limits) -> list[str]:
         if limits.root_moves is None:
             return game.legal_moves()
@@ -273,6 +256,13 @@ class Player:
             hashfull=round(1000 * search.fullness),
             tbhits=len(verdicts) + search.table_hits,
         )
+
+
+def is_open_choice(root: Root, limits: Limits) -> bool:
+    """Whether one move is wanted, at full strength, and neither book nor tables have a say."""
+    wants_one_move = not limits.analysis and limits.mate is None and root.lines == 1
+    full_strength = root.style.nodes is None and not root.style.is_random
+    return wants_one_move and full_strength and len(root.moves) > 1 and not root.verdicts
 
 
 def mate_rank(plies: int) -> tuple[int, int]:

@@ -63,14 +63,6 @@ cdef struct Entry:
     uint8_t bounds
 
 
-cdef inline bint is_hard_win(const Position* position) noexcept nogil:
-    cdef int us = position.mover
-    if count_squares(occupied(position)) != 4 or position.castling:
-        return False
-    return ((pieces(position, us, QUEEN) and pieces(position, us ^ 1, ROOK))
-            or (pieces(position, us, BISHOP) and pieces(position, us, KNIGHT)))
-
-
 cdef inline int queen_against_rook_score(const Position* position) noexcept nogil:
     """The rook's king is to be driven to the edge, and parted from the rook."""
     cdef int strong = position.mover ^ (not pieces(position, position.mover, QUEEN))
@@ -232,6 +224,16 @@ cdef class AlphaBeta:
         return score
 
 
+def is_hard_ending(Game game):
+    """Whether it is one of the two, with the stronger side to move."""
+    cdef const Position* position = game.current()
+    cdef int us = position.mover
+    if count_squares(occupied(position)) != 4 or position.castling:
+        return False
+    return bool((pieces(position, us, QUEEN) and pieces(position, us ^ 1, ROOK))
+                or (pieces(position, us, BISHOP) and pieces(position, us, KNIGHT)))
+
+
 def hard_ending_move(Game game, moves, int positions, out_of_time):
     """The best of `moves` for the stronger side, by a search of about `positions`.
 
@@ -239,7 +241,7 @@ def hard_ending_move(Game game, moves, int positions, out_of_time):
     """
     cdef const Position* root = game.current()
     cdef int back, score
-    if not is_hard_win(root):
+    if not is_hard_ending(game):
         return None
     cdef AlphaBeta searcher = AlphaBeta()
     searcher.positions_left, searcher.out_of_time = positions, out_of_time

@@ -9,6 +9,9 @@ from chess.engine import Limit
 
 from batchmate import Engine
 from batchmate.board.game import Game
+from batchmate.engine.choice import hard_ending
+from batchmate.engine.clock import Budget
+from batchmate.engine.limits import Control
 from batchmate.training.generate.starts import scatter
 from tests.search.test_search import check_lines, new_search, searched
 
@@ -122,6 +125,30 @@ def test_a_hard_ending_is_won_against_the_best_defence(engine, tables, fen):
     assert (game.ending(), game.white_to_move) == ("checkmate", False)
 
 
-def test_analysis_of_queen_against_rook_looks_at_every_move(engine):
+def test_a_mate_that_has_been_announced_is_carried_out(engine):
+    game = Game("8/8/8/8/7N/5K2/4B2k/8 w - - 0 1")
+    engine.new_game()
+    mate = engine.analyse(game.to_board(), Limit(nodes=300_000))["score"].white().mate()
+    while not game.ending():
+        result = engine.play(game.to_board(), Limit(nodes=1))
+        assert 0 < result.info["score"].white().mate() <= mate
+        mate -= 1
+        game.push(result.move.uci())
+        if not game.ending():
+            game.push(result.ponder.uci())
+    assert game.ending() == "checkmate"
+
+
+@pytest.mark.parametrize(("nodes", "positions"), [(-(10**12), 40), (0, 40), (10, 400)])
+def test_a_node_limit_bounds_the_search_of_a_hard_ending(monkeypatch, nodes, positions):
+    asked, game = [], Game("3k4/5Q2/1r6/3K4/8/8/8/8 w")
+    monkeypatch.setattr(hard_ending, "hard_ending_move", lambda *given: asked.append(given[2]))
+    hard_ending.settle_hard_ending(new_search(), game, [], nodes, Budget(), Control())
+    assert asked == [positions]
+
+
+def test_analysis_of_a_hard_ending_is_left_to_the_tree(engine):
     board = chess.Board("3k4/5Q2/1r6/3K4/8/8/8/8 w")
-    assert len(engine.analyse(board, Limit(nodes=500), multipv=3)) == 3
+    engine.new_game()
+    children = engine.search(board, Limit(nodes=500)).children
+    assert sum(child.visits > 0 for child in children.values()) > 1
