@@ -214,8 +214,10 @@ def read_record(folder: Path, *, force: bool) -> Record | None:
         if record["version"] > FORMAT_VERSION:
             raise JobError(f"{path} was written by a later Batchmate; upgrade to go on with it")
         if all(isinstance(record[name], kind) for name, kind in RECORD_FIELDS.items()):
+            # The first release had this parameter. It did nothing in a job, and cannot be given.
+            record["settings"].get("search", {}).pop("ProbeVisits", None)
             return record
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         pass
     if force:
         return None

@@ -193,3 +193,10 @@ def test_a_claim_excludes_others_and_leaves_only_the_output(tmp_path):
 def test_a_full_disk_is_explained(tmp_path):
     with pytest.raises(JobError, match=r"No space.*same command"), shards(tmp_path):
         raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_job_that_set_a_search_parameter_of_the_first_release_goes_on_without_it(tmp_path):
+    with folder_job("test", tmp_path, settings={"search": {"CPuct": 2, "ProbeVisits": 4}}) as job:
+        job.save({"done": 3})
+    with folder_job("test", tmp_path, settings={"search": {"CPuct": 2}}) as job:
+        assert (job.resumed, job.state) == (True, {"done": 3})
