@@ -57,7 +57,7 @@ TRAINING = (
 )
 # The games that win, draw and loss are fitted on.
 CALIBRATION = (
-    "--games 400 --tc 1+0.01 --resign-score 400 --draw-score 15 --time-margin 200 --seed 1"
+    "--games 700 --tc 1+0.01 --resign-score 400 --draw-score 15 --time-margin 200 --seed 1"
 )
 CORES = os.cpu_count() or 1
 

@@ -6,7 +6,7 @@ little about strong play. So its file may state a model like this one, for the e
 
 import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,26 +17,22 @@ from batchmate.nn.score_curve import Floats
 
 WDL_MODEL_KEY = "wdl_model"  # in a network's metadata
 PIECE_VALUES = {"p": 1, "n": 3, "b": 3, "r": 5, "q": 9}
-FULL_MATERIAL = 78
+KNOTS = (0, 26, 52, 78)  # of the material on the board, from none to all
 
 
 class WdlModel(NamedTuple):
     """The chance of a win is logistic in the score, and that of a loss is its mirror image.
 
     The middle is the score that wins half of the time, and the spread is how much more multiplies
-    the odds by e. Both are in centipawns, and go in a straight line from an empty to a full board.
+    the odds by e. Both are in centipawns, and go in straight lines between their values at KNOTS.
     """
 
-    middle_empty: float
-    middle_full: float
-    spread_empty: float
-    spread_full: float
+    middles: Sequence[float]
+    spreads: Sequence[float]
 
     def chances(self, centipawns: ArrayLike, material: ArrayLike) -> Floats:
         """The first axis is win, draw and loss."""
-        fullness = np.minimum(material, FULL_MATERIAL) / FULL_MATERIAL
-        middle = self.middle_empty + fullness * (self.middle_full - self.middle_empty)
-        spread = self.spread_empty + fullness * (self.spread_full - self.spread_empty)
+        middle, spread = (np.interp(np.asarray(material), KNOTS, values) for values in self)
         win, loss = (
             (1 + np.tanh((np.multiply(sign, centipawns) - middle) / spread / 2)) / 2
             for sign in (1, -1)
@@ -44,7 +40,7 @@ class WdlModel(NamedTuple):
         return np.array([win, 1 - win - loss, loss])
 
     def __str__(self) -> str:
-        return " ".join(f"{number:.0f}" for number in self)
+        return " ".join(f"{number:.0f}" for number in (*self.middles, *self.spreads))
 
 
 def material_of(fen: str) -> tuple[int, int]:
@@ -60,8 +56,8 @@ def material_of(fen: str) -> tuple[int, int]:
 def stated_wdl_model(metadata: Mapping[str, str]) -> WdlModel | None:
     if WDL_MODEL_KEY not in metadata:
         return None
-    with contextlib.suppress(TypeError, ValueError):
-        model = WdlModel(*map(float, metadata[WDL_MODEL_KEY].split()))
-        if all(1 <= number < math.inf for number in model):
-            return model
-    raise ModelError(f"bad metadata: {WDL_MODEL_KEY} must be four numbers of 1 or more")
+    with contextlib.suppress(ValueError):
+        numbers = [float(text) for text in metadata[WDL_MODEL_KEY].split()]
+        if len(numbers) == 2 * len(KNOTS) and all(1 <= number < math.inf for number in numbers):
+            return WdlModel(numbers[: len(KNOTS)], numbers[len(KNOTS) :])
+    raise ModelError(f"bad metadata: {WDL_MODEL_KEY} must be eight numbers of 1 or more")

@@ -20,7 +20,7 @@ from batchmate.data import DataSet, Reader, to_fens
 from batchmate.data.loader.records import known_results
 from batchmate.nn.onnx.metadata import save_with_metadata
 from batchmate.nn.score_curve import Floats
-from batchmate.nn.wdl_model import FULL_MATERIAL, WDL_MODEL_KEY, WdlModel, material_of
+from batchmate.nn.wdl_model import KNOTS, WDL_MODEL_KEY, WdlModel, material_of
 
 LARGEST_SCORE = 600  # Beyond it, one freak game would outweigh all the rest.
 
@@ -56,13 +56,13 @@ def fit(observations: Observations) -> WdlModel:
     """The model under which the outcomes are likeliest."""
     rows = torch.tensor(np.array(observations))
     scores, material, outcomes = rows[:, rows[0].abs() <= LARGEST_SCORE]
-    fullness = material.clamp(max=FULL_MATERIAL) / FULL_MATERIAL
-    logs = torch.tensor([[100.0, 100.0], [50.0, 50.0]]).double().log().requires_grad_()
+    shares = torch.tensor(np.array([np.interp(material, KNOTS, row) for row in np.eye(len(KNOTS))]))
+    logs = torch.tensor([[100.0], [50.0]]).double().log().repeat(1, len(KNOTS)).requires_grad_()
     optimiser = torch.optim.LBFGS([logs], max_iter=200, line_search_fn="strong_wolfe")
 
     def surprise() -> torch.Tensor:
         optimiser.zero_grad()
-        middle, spread = (empty.lerp(full, fullness) for empty, full in 1 + logs.exp())
+        middle, spread = (1 + logs.exp()) @ shares
         win, loss = (((sign * scores - middle) / spread).sigmoid() for sign in (1, -1))
         chances = torch.stack([win, 1 - win - loss, loss]).gather(0, outcomes.long()[None])
         mean = -(chances + 1e-9).log().mean()
@@ -70,7 +70,7 @@ def fit(observations: Observations) -> WdlModel:
         return mean
 
     optimiser.step(surprise)  # type: ignore[no-untyped-call]
-    return WdlModel(*(1 + logs.exp()).flatten().tolist())
+    return WdlModel(*(1 + logs.exp()).tolist())
 
 
 def calibration(model: WdlModel, observations: Observations) -> dict[int, CalibrationBin]:

@@ -12,7 +12,7 @@ from batchmate.model.built_in import DEFAULT
 from batchmate.nn.wdl_model import WDL_MODEL_KEY, WdlModel
 from batchmate.training.wdl_fit import Observations, calibration, fit, read_observations
 
-TRUTH = WdlModel(180, 110, 35, 70)
+TRUTH = WdlModel([200, 120, 80, 90], [35, 60, 50, 70])
 GAME = """[Result "0-1"]
 [FEN "4k3/8/8/3q4/4P3/8/8/4K2R w - - 0 1"]
 
@@ -35,9 +35,9 @@ def largest_gap(model, observations):
 
 def test_a_fit_finds_the_model_and_holds_on_other_games():
     model = fit(drawn_from(TRUTH, 0))
-    assert model == pytest.approx(TRUTH, rel=0.1)
+    assert np.array(model) == pytest.approx(np.array(TRUTH), rel=0.15)
     assert largest_gap(model, drawn_from(TRUTH, 1)) < 0.04
-    assert largest_gap(WdlModel(60, 60, 100, 100), drawn_from(TRUTH, 1)) > 0.2
+    assert largest_gap(WdlModel([60] * 4, [100] * 4), drawn_from(TRUTH, 1)) > 0.2
 
 
 def test_moves_are_seen_by_their_movers(tmp_path):
@@ -67,7 +67,7 @@ def network_with(text, folder):
 
 
 def test_the_engine_reports_by_its_networks_model(tmp_path):
-    with Engine(network_with("500 100 10 50", tmp_path)) as engine:
+    with Engine(network_with("500 400 300 100 10 20 30 50", tmp_path)) as engine:
         info = engine.analyse(chess.Board(), chess.engine.Limit(nodes=50))
     score = info["score"].white().score()
     win, loss = (1000 / (1 + np.exp((100 - each) / 50)) for each in (score, -score))
@@ -75,7 +75,7 @@ def test_the_engine_reports_by_its_networks_model(tmp_path):
     assert (wdl.wins, wdl.losses) == pytest.approx((win, loss), abs=1)
 
 
-@pytest.mark.parametrize("text", [None, "100 100 500 500"])
+@pytest.mark.parametrize("text", [None, "100 " * 4 + "500 " * 4])
 def test_a_bare_king_never_wins(text, tmp_path):
     with Engine(network_with(text, tmp_path)) as engine:
         for mover in "wb":
@@ -84,7 +84,7 @@ def test_a_bare_king_never_wins(text, tmp_path):
             assert (wdl.losses, wdl.total()) == (0, 1000)
 
 
-@pytest.mark.parametrize("text", ["1 2 3", "100 100 0 50", "100 nan 50 50", "sharp"])
+@pytest.mark.parametrize("text", ["1 2 3", "9 " * 7 + "0", "9 " * 7 + "nan", "sharp"])
 def test_a_bad_model_is_refused(text, tmp_path):
-    with pytest.raises(BatchmateError, match="wdl_model must be four numbers"):
+    with pytest.raises(BatchmateError, match="wdl_model must be eight numbers"):
         Engine(network_with(text, tmp_path))
