@@ -1,7 +1,7 @@
 """Makes the default network, stage by stage, or trains it for one stage more.
 
     python -m batchmate.model.recipe FOLDER --start FILE
-    python -m batchmate.model.recipe FOLDER --labels 100000000 --steps 12000
+    python -m batchmate.model.recipe FOLDER --labels 200000000 --steps 30000
 
 The first repeats STAGES from FILE, which is the network of Batchmate 0.1.0; that release has its
 recipe. The second goes on from the built-in network, with new labels; if its result is shipped, add
@@ -39,6 +39,7 @@ STAGES = (
     Stage(31, labels=44_500_000, endings=0, steps=5400, learning_rate=0.003),
     Stage(131, 94_000_000, 4_000_000, 19_000, learning_rate=0.003, restarts_dormant_units=True),
     Stage(231, 90_000_000, 3_800_000, 10_400, learning_rate=0.002, start_share=0.3),
+    Stage(331, 200_000_000, 8_444_444, 30_000, learning_rate=0.002),
 )
 
 OWN_GAMES = (
