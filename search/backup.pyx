@@ -100,8 +100,9 @@ cdef inline void update_edge(const Parameters* parameters, Edge* edge, const Ste
         edge.flags |= step.flag
         edge.value, edge.draw = step.result * TABLE_WIN, 0 if step.result else ONE
     else:
-        if edge.cycles:
-            edge.cycles = <int>(edge.cycles * (1 - recent_share(edge, step.playouts)))
+        if edge.cycles or step.cycles:
+            edge.cycles = <int>(edge.cycles + recent_share(edge, step.playouts) * (
+                <float>255 * step.cycles / step.playouts - edge.cycles))
         take_value(parameters, edge, child)
 
 

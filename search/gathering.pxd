@@ -1,7 +1,7 @@
 """One batch's visits, from the moment they are chosen until they are backed up."""
 
 from cpython.time cimport perf_counter_ns
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from batchmate.board.position cimport Move, Position
 from batchmate.search.atomics cimport Lock
@@ -38,6 +38,9 @@ cdef struct Step:
     uint16_t edge         # its index among the parent's
     uint16_t visits       # added to that edge's `in_flight`
     uint16_t playouts     # those that count; the rest are collisions
+    uint16_t cycles       # those of them that met a repetition, for which its edge is to blame
+    int16_t value         # its edge's, when it was chosen
+    int16_t utility       # INNER: its node's, likewise
     uint16_t rule50
     uint16_t tip          # INNER: 1 plus the number of a move that the scout says gains, or 0
     uint16_t perpetual    # INNER: likewise, of one that starts a perpetual check
@@ -48,7 +51,6 @@ cdef struct Step:
     signed char result
     uint8_t leads_to_leaf
     uint8_t was_tried
-    uint8_t is_losing     # INNER: for its mover
 
 cdef struct Gathering:
     Lock lock           # held while it changes the graph, so that another thread can abandon it

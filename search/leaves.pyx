@@ -18,6 +18,7 @@ from batchmate.search.graph cimport (
     Node,
     fill_node,
     find_node,
+    from_parts,
     is_unnamed,
     node_size,
 )
@@ -32,7 +33,7 @@ from batchmate.search.history cimport (
     judge_draw,
 )
 from batchmate.search.perpetual cimport find_perpetual
-from batchmate.search.scout cimport explore, take_tip
+from batchmate.search.scout cimport explore, finding_for, take_tip
 from batchmate.search.table cimport bucket_for
 from batchmate.search.task cimport Parameters
 
@@ -41,6 +42,7 @@ cdef float LEAST_SCOUTED = 64, MOST_SCOUTED = 200_000
 cdef float STILL_WON = 0.6, LEAST_MOP_UP = 0.75, MOP_UP_SLOPE = 8e-5
 cdef float MOP_UP_TEMPERATURE = 3  # The priors know as little there as the value.
 cdef int HIGHEST_MOP_UP_SCORE = 3000
+cdef float LOSING = -0.15
 cdef int LEAST_FOR_CHECKS = 16, MOST_FOR_CHECKS = 4096
 
 
@@ -98,6 +100,8 @@ cdef void examine(Gathering* gathering, Step* step, Batch batch, Tablebase table
     # The root is always evaluated: the graph may have met it with another history.
     if step.depth:
         if ends_here(gathering, step, moves, count, tables):
+            if step.kind == CYCLE:  # Selection then judges its later visits.
+                step.link = find_node(&gathering.graph, identity)
             return
         step.link = find_node(&gathering.graph, identity)
         if step.link:
@@ -111,18 +115,23 @@ cdef void examine(Gathering* gathering, Step* step, Batch batch, Tablebase table
     gathering.evaluated += 1
 
 
-cdef void consult_scout(Gathering* gathering, Step* step, const Position* position) noexcept nogil:
+cdef void note_tip(Gathering* gathering, Step* step, const Position* position) noexcept nogil:
     cdef Move moves[MAX_MOVES]
     cdef int number
-    cdef float positions = (
-        step.milestone * gathering.task.parameters.scout_effort / ((1 + step.depth) ** 2))
-    if positions >= LEAST_SCOUTED and not position.checkers:
-        explore(gathering.findings, position, <int>min(positions, MOST_SCOUTED))
     cdef Move tip = take_tip(gathering.findings, position)
     if tip:
         for number in range(legal_moves(position, moves)):
             if moves[number] == tip:
                 step.tip = number + 1
+
+
+cdef inline void send_scout(Gathering* gathering, Step* step,
+                            const Position* position) noexcept nogil:
+    cdef float positions = (
+        step.milestone * gathering.task.parameters.scout_effort / ((1 + step.depth) ** 2))
+    if positions >= LEAST_SCOUTED and not position.checkers:
+        explore(gathering.findings, position, <int>min(positions, MOST_SCOUTED))
+        note_tip(gathering, step, position)  # The next search would overwrite it.
 
 
 cdef inline void look_for_perpetual(Step* step, const Position* position) noexcept nogil:
@@ -150,9 +159,10 @@ cdef void examine_below(Gathering* gathering, Step* step, Batch batch,
     if step.kind == LEAF:
         examine(gathering, step, batch, tables)
         return
-    if gathering.task.parameters.scout_effort:
-        consult_scout(gathering, step, position)
-    if step.milestone and step.is_losing:
+    prefetch(finding_for(gathering.findings, position))
+    if step.milestone:
+        send_scout(gathering, step, position)
+    if step.milestone and from_parts(step.utility) < LOSING:
         look_for_perpetual(step, position)
     while child < end:
         if child.leads_to_leaf:
@@ -162,6 +172,8 @@ cdef void examine_below(Gathering* gathering, Step* step, Batch batch,
             play(position + 1, child.move)
             examine_below(gathering, child, batch, tables)
         child += 1
+    if gathering.task.parameters.scout_effort and not step.tip:
+        note_tip(gathering, step, position)
 
 
 cdef void examine_leaves(Gathering* gathering, int first, Batch batch,

@@ -1,3 +1,4 @@
+from libc.limits cimport INT_MIN
 from libc.math cimport INFINITY, fabsf, logf, sqrtf
 from libc.stdint cimport int64_t, uint16_t
 from libc.string cimport memset
@@ -48,7 +49,6 @@ from batchmate.search.task cimport Parameters, draw_value_at
 from batchmate.search.values cimport mean_moves_left, utility_of
 
 cdef float MOVES_LEFT_THRESHOLD = 0.8
-cdef float LOSING = -0.15
 
 cdef enum:
     LOOK_AHEAD = 3  # steps
@@ -210,7 +210,7 @@ cdef inline void rate_moves(const Graph* graph, const Task* task, const Node* no
     rating.bonus_scale = explore * header.prior_scale
     step.milestone = milestone(task, <int64_t>(totals.visits + totals.in_flight), step.depth,
                                step.visits)
-    step.is_losing = searched < LOSING
+    step.utility = header.utility
 
 
 cdef inline void share_out(const Task* task, const Node* node, int visits, Rating* rating,
@@ -256,6 +256,7 @@ cdef inline void follow(Gathering* gathering, int parent, Edge* edge, int index,
     memset(step, 0, sizeof(Step))
     step.parent, step.edge, step.visits, step.move = parent, index, visits, edge.move
     step.depth, step.rule50 = before.depth + 1, 0 if edge.flags & ZEROING else before.rule50 + 1
+    step.value = edge.value
     if edge.flags & FINAL:
         step.kind, step.playouts = SETTLED, visits
     elif is_alive(&gathering.graph.lease, edge.child):
@@ -274,16 +275,33 @@ cdef inline void follow(Gathering* gathering, int parent, Edge* edge, int index,
     gathering.size += 1
 
 
-cdef inline bint closes_cycle(const Step* steps, const Step* step) noexcept nogil:
+cdef inline int cycle_length(const Step* steps, const Step* step) noexcept nogil:
+    """The plies since its position last stood on its path, or 0."""
     cdef const Step* earlier = step
-    cdef int _back
-    if step.rule50 == RULE50_LIMIT and step.depth or step.depth == MAX_DEPTH:
-        return True
-    for _back in range(min(<int>step.rule50, step.depth - 1) // 2):
+    cdef int back
+    for back in range(1, min(<int>step.rule50, step.depth - 1) // 2 + 1):
         earlier = &steps[steps[earlier.parent].parent]
         if earlier.position == step.position:
-            return True
-    return False
+            return 2 * back
+    return 0
+
+
+cdef Step* blame_for_cycle(const Task* task, Step* steps, Step* last, int plies) noexcept nogil:
+    """The step at which the side ahead gave up most, or else the last.
+
+    The last is often the right way back from a detour, and other paths need its value.
+    """
+    cdef Step* step = last
+    cdef Step* blamed = last
+    cdef Step* before
+    cdef int _ply, most = INT_MIN
+    for _ply in range(plies):
+        before = &steps[step.parent]
+        if (from_parts(before.utility) > draw_value_at(task, before.depth)
+                and before.utility - step.value > most):
+            blamed, most = step, before.utility - step.value
+        step = before
+    return blamed
 
 
 cdef inline Node* enter_node(Graph* graph, Step* step) noexcept nogil:
@@ -329,8 +347,15 @@ cdef inline void visit(Gathering* gathering, int index, Rating* rating,
     cdef Step* step = &gathering.steps[index]
     cdef Node* node = node_at(graph, step.link)
     step.position = node.key >> 32 << 16 | node.check
-    if closes_cycle(gathering.steps, step):
+    if step.rule50 == RULE50_LIMIT and step.depth or step.depth == MAX_DEPTH:
         step.kind, step.playouts = CYCLE, step.visits
+        return
+    cdef int plies = cycle_length(gathering.steps, step)
+    cdef Step* blamed
+    if plies:
+        blamed = blame_for_cycle(&gathering.task, gathering.steps, step, plies)
+        step.kind, step.playouts = CYCLE if blamed == step else KNOWN, step.visits
+        blamed.cycles += step.visits
         return
     node = enter_node(graph, step)
     if node == NULL:

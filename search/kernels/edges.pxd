@@ -20,7 +20,7 @@ cdef extern from "search/kernels/kernels.h" nogil:
         uint32_t child      # a link; none until evaluated
         uint16_t move       # UNNAMED plus its number, until a board has been consulted
         uint8_t moves_left
-        uint8_t cycles      # in 255ths, the share of its recent visits that met a repetition
+        uint8_t cycles      # in 255ths, the share of its recent visits blamed for a repetition
 
     # By edge. A score is `value + bonus / load`, and a proven move is barred by a value of -inf.
     ctypedef struct Candidates "bm_candidates":

@@ -29,8 +29,11 @@ def analyse(engine, fen, nodes, **arguments):
 
 
 @pytest.mark.slow
-def test_corresponding_squares_win_fines_seventieth_position(engine):
-    assert analyse(engine, "8/k7/3p4/p2P1p2/P2P1P2/8/8/K7 w", 200_000)[0] == "a1b1"
+@pytest.mark.parametrize("nodes", [70_000, 100_000, 200_000])
+def test_corresponding_squares_win_fines_seventieth_position(engine, nodes):
+    """Detours that end in a repetition must not wear the win away as the search goes on."""
+    move, score = analyse(engine, "8/k7/3p4/p2P1p2/P2P1P2/8/8/K7 w", nodes)
+    assert (move, score > 300) == ("a1b1", True)
 
 
 def test_the_distant_opposition_holds(engine):
