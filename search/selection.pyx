@@ -20,7 +20,6 @@ from batchmate.search.graph cimport (
     MAX_DEPTH,
     MAX_IN_FLIGHT,
     PROVEN,
-    WEIGHTS,
     ZEROING,
     EdgeList,
     Graph,
@@ -30,21 +29,20 @@ from batchmate.search.graph cimport (
     from_parts,
     has_value,
     keep_mating_lines,
-    levels_of,
     list_of,
     lock_node,
     move_edges,
     move_node,
-    next_likeliest,
     node_at,
     open_edges,
     prior_of,
     unlock_node,
 )
 from batchmate.search.history cimport RULE50_LIMIT
-from batchmate.search.kernels.edges cimport FINAL, Candidates, Choice, Totals
+from batchmate.search.kernels.edges cimport FINAL, Candidates, Totals
 from batchmate.search.ranking cimport rank_moves
 from batchmate.search.ring cimport is_alive, is_stale
+from batchmate.search.shares cimport Rating, Shares, rate, share_out
 from batchmate.search.task cimport Parameters, draw_value_at
 from batchmate.search.values cimport mean_moves_left, utility_of
 
@@ -54,20 +52,6 @@ cdef enum:
     LOOK_AHEAD = 3  # steps
     # More visits take long to split, and are for the nodes that every thread wants.
     MOST_SHARED_UNDER_LOCK = 16
-
-# One node's moves, as they stood when it was locked.
-cdef struct Rating:
-    Candidates candidates
-    Choice best
-    int opened, upcoming
-    float untried      # the value of a move with no visits
-    float bonus_scale  # turns an unopened move's weight into its bonus
-
-# How its visits are split.
-cdef struct Shares:
-    int count
-    uint16_t edges[MAX_MOVES + 1]
-    uint16_t visits[MAX_MOVES]  # by edge; zeros between nodes
 
 
 cdef inline float exploration(const Parameters* parameters, float visits) noexcept nogil:
@@ -80,9 +64,9 @@ cdef inline float log_of_one_plus(float x) noexcept nogil:
     return x * (6 + x) / (6 + 4 * x) if x < 0.25 else logf(1 + x)
 
 
-cdef inline float widening(float rate, float shortfall) noexcept nogil:
+cdef inline float widening(float surprise, float shortfall) noexcept nogil:
     """A side that falls short must look for other moves. One that gains needs only the one."""
-    return 1 + rate * shortfall if shortfall > 0 else 1 / (1 - rate * shortfall)
+    return 1 + surprise * shortfall if shortfall > 0 else 1 / (1 - surprise * shortfall)
 
 
 cdef inline float untried_value(const Parameters* parameters, float searched, float own,
@@ -100,22 +84,6 @@ cdef inline float moves_left_utility(const Parameters* parameters, const Edge* e
     cdef float x = max(fabsf(value) - MOVES_LEFT_THRESHOLD, <float>0) / (1 - MOVES_LEFT_THRESHOLD)
     return min(max(delay, -cap), cap) * (<float>1.6521 - <float>0.6521 * x) * (
         -x if value > 0 else x)
-
-
-cdef inline void rate(Candidates* candidates, int index, float value, float bonus,
-                      float load) noexcept nogil:
-    candidates.value[index], candidates.bonus[index], candidates.load[index] = value, bonus, load
-    candidates.score[index] = value + bonus / load
-
-
-cdef inline int visits_while_best(const Candidates* candidates, int best, float runner_up,
-                                  int visits) noexcept nogil:
-    """Visits in flight shrink only the bonus, so a batch spreads out without biasing values."""
-    cdef float gap = runner_up - candidates.value[best]
-    if visits == 1 or not gap > 0:
-        return visits
-    return <int>min(max(candidates.bonus[best] / gap - candidates.load[best] + 1, <float>1),
-                    <float>visits)
 
 
 cdef void level_lines(const Task* task, const Edge* edges, int moves, Candidates* candidates,
@@ -211,41 +179,6 @@ cdef inline void rate_moves(const Graph* graph, const Task* task, const Node* no
     step.milestone = milestone(task, <int64_t>(totals.visits + totals.in_flight), step.depth,
                                step.visits)
     step.utility = header.utility
-
-
-cdef inline void share_out(const Task* task, const Node* node, int visits, Rating* rating,
-                           Shares* shares) noexcept nogil:
-    """Splits the visits by PUCT. It reads only the node's priors, and so needs no lock."""
-    cdef Candidates* candidates = &rating.candidates
-    cdef Choice* best = &rating.best
-    cdef float bonus, newcomer
-    cdef int index, share
-    shares.count = 0
-    while True:
-        # Of the unopened moves, only the likeliest can be best.
-        bonus = -INFINITY
-        if rating.opened < node.count:
-            bonus = rating.bonus_scale * WEIGHTS[levels_of(node)[rating.upcoming]]
-        newcomer = rating.untried + bonus
-        if newcomer > best.score:
-            index, share, rating.opened = rating.opened, 1, rating.opened + 1
-            rate(candidates, index, rating.untried, bonus, 1)
-        elif best.score > -INFINITY:
-            index = best.index
-            share = visits_while_best(candidates, index, max(best.runner_up, newcomer), visits)
-        else:
-            return
-        shares.edges[shares.count] = index
-        shares.count += not shares.visits[index]
-        shares.visits[index] += share
-        visits -= share
-        if not visits:
-            return
-        if newcomer > best.score:
-            rating.upcoming = next_likeliest(node, rating.upcoming)
-        rate(candidates, index, candidates.value[index], candidates.bonus[index],
-             candidates.load[index] + share)
-        task.kernels.choose(candidates.score, rating.opened, best)
 
 
 cdef inline void follow(Gathering* gathering, int parent, Edge* edge, int index,

@@ -83,6 +83,21 @@ TARGET static void choose(const float* scores, int count, bm_choice* choice) {
     name_best(&leaders, choice);
 }
 
+TARGET static void demand(const bm_candidates* candidates, int count, float cutoff,
+                          bm_demand* sums) {
+    Floats visits = ZERO, slope = ZERO;
+    for (int first = 0; first < count; first += BM_LANES) {
+        Floats per_gap = divide(splat(1), sub(splat(cutoff), load(candidates->value + first)));
+        Floats full_load = mul(load(candidates->bonus + first), per_gap);
+        Floats more = sub(full_load, load(candidates->load + first));
+        more = if_above(splat((float)(count - first)), load(PLACES), more, ZERO);
+        /* Visits are whole, which adds a half on average. */
+        visits = add(visits, if_above(more, ZERO, add(more, splat(0.5f)), ZERO));
+        slope = add(slope, if_above(more, ZERO, mul(full_load, per_gap), ZERO));
+    }
+    store_sums(&sums->visits, visits, slope, ZERO, ZERO);
+}
+
 TARGET static void weigh(const bm_edge* edges, int count, float draw_value, float utility,
                          float sharpness, float prior_weight, bm_weighted* sums) {
     Floats visits = ZERO, weights = ZERO, values = ZERO, draws = ZERO, sure = ZERO;
@@ -106,4 +121,4 @@ TARGET static void weigh(const bm_edge* edges, int count, float draw_value, floa
     sums->any_sure = first_lane(largest(sure));
 }
 
-const bm_edge_kernels KERNELS = {total, rate, choose, weigh};
+const bm_edge_kernels KERNELS = {total, rate, choose, demand, weigh};

@@ -42,11 +42,17 @@ cdef extern from "search/kernels/kernels.h" nogil:
         float score, runner_up
         int index
 
+    # About how many visits bring all scores down to a cutoff, and how fast that falls as it rises.
+    ctypedef struct Demand "bm_demand":
+        float visits, slope
+
     ctypedef struct Kernels "bm_edge_kernels":
         void (*total)(const Edge* edges, int count, Totals* totals) noexcept nogil
         void (*rate)(const Edge* edges, int count, float draw_value, float untried, float explore,
                      Candidates* candidates, Choice* choice) noexcept nogil
         void (*choose)(const float* scores, int count, Choice* choice) noexcept nogil
+        void (*demand)(const Candidates* candidates, int count, float cutoff,
+                       Demand* sums) noexcept nogil
         void (*weigh)(const Edge* edges, int count, float draw_value, float utility,
                       float sharpness, float prior_weight, Weighted* sums) noexcept nogil
 

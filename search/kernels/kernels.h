@@ -34,12 +34,14 @@ typedef struct {
 typedef struct { float visits, in_flight, tried_prior, unused; } bm_totals;
 typedef struct { float visits, weight, value, draw, any_sure; } bm_weighted;
 typedef struct { float score, runner_up; int index; } bm_choice;
+typedef struct { float visits, slope, unused[2]; } bm_demand;
 
 typedef struct {
     void (*total)(const bm_edge* edges, int count, bm_totals* totals);
     void (*rate)(const bm_edge* edges, int count, float draw_value, float untried, float explore,
                  bm_candidates* candidates, bm_choice* choice);
     void (*choose)(const float* scores, int count, bm_choice* choice);
+    void (*demand)(const bm_candidates* candidates, int count, float cutoff, bm_demand* sums);
     void (*weigh)(const bm_edge* edges, int count, float draw_value, float utility,
                   float sharpness, float prior_weight, bm_weighted* sums);
 } bm_edge_kernels;

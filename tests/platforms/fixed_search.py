@@ -18,7 +18,7 @@ VECTOR_LEVELS = (0, 1)
 def search_without_network(fen: str, level: int) -> str:
     search = Search(16, choose_parameters("native", {}, {}), vector_level=level)
     search.start(Game(fen), playouts=5000)
-    batch = PseudoRandomBatch(32, 0.2)
+    batch = PseudoRandomBatch(128, 0.2)
     while search.gather(batch):
         search.back_up(batch)
         clear(batch)

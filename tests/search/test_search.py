@@ -5,6 +5,7 @@ import statistics
 import sys
 
 import chess
+import numpy as np
 import pytest
 
 from batchmate.board.game import Game
@@ -84,13 +85,36 @@ def test_a_search_repeats_after_clear():
     assert searched(Game(), 20_000, search).lines() == first
 
 
-@pytest.mark.parametrize("family", ["native", "lc0"])
-def test_every_vector_level_gives_the_same_search(family):
+@pytest.mark.parametrize(("family", "size"), [("native", 32), ("lc0", 256)])
+def test_every_vector_level_gives_the_same_search(family, size):
     def lines(level):
         search = Search(4, choose_parameters(family, {}, {}), vector_level=level)
-        return searched(Game(KIWIPETE), 5000, search, 0.9, lines=2, draw_value=0.1).lines()
+        search.start(Game(KIWIPETE), playouts=5000, lines=2, draw_value=0.1)
+        serve(search, size, value_range=0.9)
+        return search.lines()
 
     assert lines(0) == lines(1) == lines(2)
+
+
+@pytest.mark.parametrize("size", [20, 100, 700])
+def test_a_batch_is_split_as_if_puct_chose_its_visits_one_by_one(size):
+    def root_moves():
+        graph = search.copy_graph()
+        return graph.moves(graph.root)
+
+    search = new_search(32, CPuct=2, CPuctFactor=0, CollisionShare=0)
+    searched(Game(KIWIPETE), 40_000, search, value_range=0.05)
+    priors, visits, values = np.array([move[:3] for move in root_moves()]).T
+    bonuses = 2 * visits.sum() ** 0.5 * priors
+    for _ in range(size):
+        visits[np.argmax(values + bonuses / (1 + visits))] += 1
+
+    search.start(Game(KIWIPETE), playouts=40_000 + size)
+    batch = PseudoRandomBatch(size, 0.05)
+    search.gather(batch)
+    search.back_up(batch)
+    # A visit that collides is not counted.
+    assert [move.visits for move in root_moves()] == pytest.approx(visits, abs=2)
 
 
 def test_a_move_keeps_its_branch():
