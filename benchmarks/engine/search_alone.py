@@ -1,6 +1,7 @@
 """The search on evaluations that cost nothing; with --lc0, beside Lc0's `random` backend."""
 
 import argparse
+import statistics
 import time
 
 import psutil
@@ -38,14 +39,23 @@ def main() -> None:
     parser.add_argument("--lc0")
     parser.add_argument("--nodes", type=int, default=300_000)
     parser.add_argument("--batch-size", type=int, default=256)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    for fen in POSITIONS[:3]:
-        rate, size = ours(fen, arguments.nodes, arguments.batch_size)
-        line = f"{rate:9.0f} nodes/s, {size:4.0f} bytes a node"
+    turns, peers = [], []
+    for fen in POSITIONS[:3] * arguments.rounds:
+        turns.append(ours(fen, arguments.nodes, arguments.batch_size))
         if arguments.lc0:
-            peer = theirs(arguments.lc0, fen, arguments.nodes)
-            line += f"; Lc0 {peer:.0f} nodes/s, ratio {rate / peer:.2f}"
-        print(line)
+            peers.append(theirs(arguments.lc0, fen, arguments.nodes))
+    rates, sizes = zip(*turns, strict=True)
+    print(
+        f"{statistics.median(rates):,.0f} nodes/s, {min(sizes):.0f} to {max(sizes):.0f} bytes a node"
+    )
+    if peers:
+        ratios = [rate / peer for rate, peer in zip(rates, peers, strict=True)]
+        print(
+            f"Lc0 {statistics.median(peers):,.0f} nodes/s, "
+            f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        )
 
 
 if __name__ == "__main__":

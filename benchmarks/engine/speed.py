@@ -1,6 +1,6 @@
 """The whole engine's nodes a second over UCI, as ratios to Lc0's and to its own.
 
-python -m benchmarks.engine.speed [--lc0 PATH [--model maia-1900.pb.gz]]
+python -m benchmarks.engine.speed [--lc0 PATH [--model maia-1900.pb.gz]] [--release PATH NETWORK]
 
 The two sides of a ratio take turns, on the start position and two middlegames.
 """
@@ -54,10 +54,16 @@ def main() -> None:
     parser.add_argument("--lc0")
     parser.add_argument("--model", help="an Lc0 network")
     parser.add_argument("--backends", nargs="+", default=["blas"], help="Lc0's, for the CPU")
+    parser.add_argument("--release", nargs=2, help="another Batchmate, and a network for both")
     parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
     lc0, model, rounds = [arguments.lc0, *LC0_FLAGS], arguments.model, arguments.rounds
     built_in = ours(SMALL_NETWORK_NODES)
+    if arguments.release:
+        program, network = arguments.release
+        run = ours(SMALL_NETWORK_NODES, "--model", network)
+        release = run._replace(command=[program, "--provider", "cpu", "--model", network])
+        compare("to the other release, on one network", run, [release], rounds)
     if arguments.lc0:
         random = TimedSearch([*lc0, "--backend=random"], SMALL_NETWORK_NODES)
         compare("built-in network, to Lc0's random backend", built_in, [random], rounds)
