@@ -47,9 +47,8 @@ def main() -> None:
         if arguments.lc0:
             peers.append(theirs(arguments.lc0, fen, arguments.nodes))
     rates, sizes = zip(*turns, strict=True)
-    print(
-        f"{statistics.median(rates):,.0f} nodes/s, {min(sizes):.0f} to {max(sizes):.0f} bytes a node"
-    )
+    print(f"{statistics.median(rates):,.0f} nodes/s")
+    print(f"{min(sizes):.0f} to {max(sizes):.0f} bytes a node")
     if peers:
         ratios = [rate / peer for rate, peer in zip(rates, peers, strict=True)]
         print(
