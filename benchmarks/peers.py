@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import statistics
 import subprocess
 from collections.abc import Sequence
 from typing import Self
@@ -40,6 +41,15 @@ class Peer:
 
     def __exit__(self, *exception: object) -> None:
         self.process.communicate("quit\n")
+
+
+def describe_ratios(rates: Sequence[float], baselines: Sequence[float]) -> str:
+    """For two engines that took turns."""
+    ratios = [rate / baseline for rate, baseline in zip(rates, baselines, strict=True)]
+    return (
+        f"{statistics.median(rates):,.0f} against {statistics.median(baselines):,.0f}, "
+        f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    )
 
 
 def search_rate(engine: Peer, fen: str, nodes: int) -> float:

@@ -43,10 +43,13 @@ cdef inline int visits_while_best(const Candidates* candidates, int best, float 
                     <float>visits)
 
 
-cdef inline void give(Candidates* candidates, Shares* shares, int index, int visits) noexcept nogil:
+cdef inline void give(Shares* shares, int index, int visits) noexcept nogil:
     shares.edges[shares.count] = index
     shares.count += not shares.visits[index]
     shares.visits[index] += visits
+
+
+cdef inline void add_load(Candidates* candidates, int index, int visits) noexcept nogil:
     rate(candidates, index, candidates.value[index], candidates.bonus[index],
          candidates.load[index] + visits)
 
@@ -102,7 +105,8 @@ cdef inline int share_at_once(const Task* task, const Node* node, int visits, Ra
     for index in range(rating.opened):
         if visits and candidates.score[index] > cutoff:
             share = visits_while_best(candidates, index, cutoff, visits)
-            give(candidates, shares, index, share)
+            give(shares, index, share)
+            add_load(candidates, index, share)
             visits -= share
     return visits
 
@@ -126,13 +130,16 @@ cdef inline void share_out(const Task* task, const Node* node, int visits, Ratin
             share = visits_while_best(candidates, index, max(best.runner_up, newcomer), visits)
         else:
             return
-        give(candidates, shares, index, share)
+        give(shares, index, share)
         visits -= share
-        if visits and newcomer > best.score:
+        if not visits:
+            return
+        add_load(candidates, index, share)
+        if newcomer > best.score:
             rating.upcoming = next_likeliest(node, rating.upcoming)
         # A line that must have its first visit has an infinite score, which a cutoff cannot see.
         if visits >= LEAST_SHARED_AT_ONCE and in_bulk and best.runner_up < INFINITY:
             visits, in_bulk = share_at_once(task, node, visits, rating, shares), False
-        if not visits:
-            return
+            if not visits:
+                return
         task.kernels.choose(candidates.score, rating.opened, best)

@@ -12,7 +12,7 @@ from batchmate.nn.encoding.pseudo_random import PseudoRandomBatch
 from batchmate.nn.encoding.slots import clear
 from batchmate.search.parameters import choose_parameters
 from batchmate.search.search import Search
-from benchmarks.peers import LC0_FLAGS, Peer, search_rate
+from benchmarks.peers import LC0_FLAGS, Peer, describe_ratios, search_rate
 
 
 def ours(fen: str, nodes: int, batch_size: int) -> tuple[float, float]:
@@ -50,11 +50,7 @@ def main() -> None:
     print(f"{statistics.median(rates):,.0f} nodes/s")
     print(f"{min(sizes):.0f} to {max(sizes):.0f} bytes a node")
     if peers:
-        ratios = [rate / peer for rate, peer in zip(rates, peers, strict=True)]
-        print(
-            f"Lc0 {statistics.median(peers):,.0f} nodes/s, "
-            f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        )
+        print(f"to Lc0's random backend: {describe_ratios(rates, peers)}")
 
 
 if __name__ == "__main__":

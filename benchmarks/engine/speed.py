@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from batchmate.engine.bench import POSITIONS
-from benchmarks.peers import LC0_FLAGS, Peer, search_rate
+from benchmarks.peers import LC0_FLAGS, Peer, describe_ratios, search_rate
 
 LC0_BATCH_SIZES = (7, 16, 32)
 SMALL_NETWORK_NODES, LARGE_NETWORK_NODES = 300_000, 3000
@@ -41,12 +41,7 @@ def compare(name: str, run: TimedSearch, baselines: Sequence[TimedSearch], round
     turns = [[each.rate(fen) for each in (run, *baselines)] for fen in POSITIONS[:3] * rounds]
     rates, *others = zip(*turns, strict=True)
     fastest = max(others, key=statistics.median)
-    ratios = [rate / other for rate, other in zip(rates, fastest, strict=True)]
-    print(
-        f"{name}: {statistics.median(rates):,.0f} against {statistics.median(fastest):,.0f}, "
-        f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-        flush=True,
-    )
+    print(f"{name}: {describe_ratios(rates, fastest)}", flush=True)
 
 
 def main() -> None:
