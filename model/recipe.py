@@ -169,8 +169,9 @@ def main() -> None:
     stages: Sequence[Stage] = STAGES
     if options.labels and options.steps:
         endings = options.labels * STAGES[-1].endings // STAGES[-1].labels
-        stage = Stage(options.seed, options.labels, endings, options.steps, options.learning_rate)
-        stages = [stage._replace(start_share=STAGES[-1].start_share)]
+        stages = [
+            Stage(options.seed, options.labels, endings, options.steps, options.learning_rate)
+        ]
     elif options.labels or options.steps or options.start == parser.get_default("start"):
         parser.error("give --labels and --steps for one more stage, or --start to repeat them all")
     make_network(options.folder.absolute(), options.engine, options.start, stages)
