@@ -4,6 +4,8 @@ Placing each record at random in 100 MB would add a quarter to the decoding time
 misses. So records go out in short runs, and it is the runs that are shuffled across the buffer. As
 records arrive they are dealt to the runs of a segment, which fits the cache, a round at a time.
 A round is about as long as a game, so a run seldom holds two positions of one.
+
+A reader's saved place counts records in this order, so the order is part of that format.
 """
 
 cimport cython
