@@ -67,6 +67,8 @@ cdef struct Gathering:
     int64_t playouts
     int64_t reserved    # of the search's limit; the playouts, and more while a round goes on
     int64_t collisions
+    int64_t refused     # those of them that a node had no room for, by `node_share`
+    bint is_limited     # whether `node_share` applies to this round
     bint root_changed   # one of its moves has been proven or settled
     int64_t root_nanoseconds
     Finding* findings   # the search's

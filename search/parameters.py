@@ -20,6 +20,7 @@ OWN_DEFAULTS = {
         "Discount": 0,
         "MopUp": 0,
         "Rule50Damping": 0,
+        "NodeShare": 0,
     }
 }
 
@@ -95,6 +96,8 @@ PARAMETERS = (
               "A batch takes at most this many leaves for each playout so far.", True),
     Parameter("CollisionShare", "collision_share", 0, 4, (0.25, 0.25, 0.25), 0.08,
               "A batch is closed after this many collisions for each playout so far.", True),
+    Parameter("NodeShare", "node_share", 0, 100, (0.5, 0, 0), None,
+              "Caps the visits in flight at a node at one plus this share of its visits."),
     Parameter("DepthGrowth", "depth_growth", 1.1, 4, (1.7, 1.5, 1.5), None,
               "Each step of `depth` stands for this many times the playouts."),
     Parameter("MovesToPlanFor", "moves_to_plan_for", 4, 100, (14, 14, 14), 3,

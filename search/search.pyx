@@ -40,6 +40,9 @@ NOT_FINITE = "the network gave a value that is not finite, or out of range"
 cdef enum:
     MAX_ROUNDS = 64
     UNITS_PER_LEAF = 16  # of the ring, with plenty to spare
+    # With no more leaves in flight than this, `node_share` costs as much speed as it gains.
+    MOST_UNLIMITED_LEAVES = 32
+    REFUSAL_COST = 24  # in collisions; more rounds would fill the batch from worse lines
 
 
 @cython.final
@@ -237,7 +240,7 @@ cdef class Search:
         acquire(&self.lock)
         cdef bint enlisted = not (self.halted or self.progress.finished) and number == self.number
         gathering.size = gathering.evaluated = gathering.deepest = gathering.drafts_used = 0
-        gathering.playouts = gathering.collisions = gathering.reserved = 0
+        gathering.playouts = gathering.collisions = gathering.refused = gathering.reserved = 0
         gathering.table_hits = gathering.root_changed = gathering.root_nanoseconds = 0
         if enlisted:
             begin_lease(&gathering.graph.lease)
@@ -264,9 +267,11 @@ cdef class Search:
         gathering.leaves_left = <int>visits
         acquire(&self.lock)
         progress.reserved += gathering.playouts - gathering.reserved
+        gathering.is_limited = gathering.task.parameters.node_share > 0 and (
+            leaves + progress.reserved - gathering.playouts > MOST_UNLIMITED_LEAVES)
         collisions_left = (
             <int64_t>(gathering.task.parameters.collision_share * progress.playouts)
-            - gathering.collisions)
+            - gathering.collisions - REFUSAL_COST * gathering.refused)
         visits += min(visits * gathering.collisions // max(gathering.playouts, 1), collisions_left)
         visits = min(visits, MAX_IN_FLIGHT, (progress.limit if gathering.root else 1)
                      - progress.playouts - progress.reserved)

@@ -158,15 +158,34 @@ cdef inline bint adjust(const Task* task, const Node* node, const Edge* edges, i
     return True
 
 
-cdef inline void rate_moves(const Graph* graph, const Task* task, const Node* node, Step* step,
-                            Rating* rating) noexcept nogil:
+cdef inline int admit(Gathering* gathering, const Totals* totals, int visits) noexcept nogil:
+    """How many of the visits may pass a node. The rest are collisions.
+
+    Visits that crowd into a little-searched node are all chosen before any result is known, and
+    go on to swamp its value. One may always pass until the batch has a playout, or it could hang.
+    """
+    if not gathering.is_limited:
+        return visits
+    cdef float room = 1 + gathering.task.parameters.node_share * totals.visits - totals.in_flight
+    cdef int admitted = <int>min(max(room, <float>(gathering.playouts == 0)), <float>visits)
+    gathering.refused += visits - admitted
+    return admitted
+
+
+cdef inline int rate_moves(Gathering* gathering, const Node* node, Step* step,
+                           Rating* rating) noexcept nogil:
+    """Returns how many of the step's visits go on. With none, the moves are not rated."""
+    cdef const Task* task = &gathering.task
     cdef const Parameters* parameters = &task.parameters
-    cdef const EdgeList* header = list_of(graph, node)
+    cdef const EdgeList* header = list_of(&gathering.graph, node)
     cdef const Edge* edges = <Edge*>(header + 1)
     cdef float draw_value = draw_value_at(task, step.depth), searched = from_parts(header.utility)
     cdef float own = from_parts(node.value) + draw_value * from_parts(node.draw)
     cdef Totals totals
     task.kernels.total(edges, node.opened, &totals)
+    cdef int visits = admit(gathering, &totals, step.visits)
+    if not visits:
+        return 0
     cdef float explore = (
         exploration(parameters, totals.visits) * widening(parameters.surprise, own - searched))
     rating.untried = untried_value(parameters, searched, own, totals.tried_prior)
@@ -177,8 +196,9 @@ cdef inline void rate_moves(const Graph* graph, const Task* task, const Node* no
     rating.opened, rating.upcoming = node.opened, header.upcoming
     rating.bonus_scale = explore * header.prior_scale
     step.milestone = milestone(task, <int64_t>(totals.visits + totals.in_flight), step.depth,
-                               step.visits)
+                               visits)
     step.utility = header.utility
+    return visits
 
 
 cdef inline void follow(Gathering* gathering, int parent, Edge* edge, int index,
@@ -298,12 +318,16 @@ cdef inline void visit(Gathering* gathering, int index, Rating* rating,
         step.kind, step.playouts = KNOWN, 1
         unlock_node(node)
         return
-    rate_moves(graph, &gathering.task, node, step, rating)
-    if step.visits > MOST_SHARED_UNDER_LOCK:
+    cdef int visits = rate_moves(gathering, node, step, rating)
+    if not visits:
         time_root(gathering, step, 1)
         unlock_node(node)
-    share_out(&gathering.task, node, step.visits, rating, shares)
-    if step.visits > MOST_SHARED_UNDER_LOCK:
+        return
+    if visits > MOST_SHARED_UNDER_LOCK:
+        time_root(gathering, step, 1)
+        unlock_node(node)
+    share_out(&gathering.task, node, visits, rating, shares)
+    if visits > MOST_SHARED_UNDER_LOCK:
         node = lock_node(graph, &step.link)
         time_root(gathering, step, -1)
     branch(gathering, index, node, rating.opened, shares)

@@ -28,6 +28,7 @@ cdef struct Parameters:  # described in parameters.py
     float scout_prior
     float batch_share
     float collision_share
+    float node_share
 
 cdef struct Task:
     Parameters parameters

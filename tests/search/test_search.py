@@ -117,6 +117,31 @@ def test_a_batch_is_split_as_if_puct_chose_its_visits_one_by_one(size):
     assert [move.visits for move in root_moves()] == pytest.approx(visits, abs=2)
 
 
+def test_node_share_keeps_a_large_batch_from_swamping_a_move():
+    def most_over_a_tenth_more(share):
+        search = searched(Game(KIWIPETE), 2000, new_search(BatchShare=1, NodeShare=share))
+        before = {line.move: line.visits for line in search.lines()}
+        search.start(Game(KIWIPETE))
+        batch = PseudoRandomBatch(1024, 0.2)
+        search.gather(batch)
+        search.back_up(batch)
+        return max(line.visits - 1.1 * before[line.move] for line in search.lines())
+
+    assert 0 < most_over_a_tenth_more(0.1) <= 1 < most_over_a_tenth_more(0)
+
+
+def test_node_share_leaves_one_small_batch_at_a_time_alone():
+    limited = searched(Game(KIWIPETE), 5000, new_search(NodeShare=0.1))
+    assert limited.lines() == searched(Game(KIWIPETE), 5000).lines()
+
+
+def test_a_batch_finds_a_leaf_where_other_batches_have_taken_all_of_node_share():
+    search = searched(Game(KIWIPETE), 2000, new_search(NodeShare=0.001))
+    search.start(Game(KIWIPETE))
+    batches = [PseudoRandomBatch(64, 0.2) for _ in range(8)]
+    assert all(search.gather(batch) and batch.size for batch in batches)
+
+
 def test_a_move_keeps_its_branch():
     search = searched(Game(), 20_000)
     best = search.lines()[0]
@@ -262,12 +287,13 @@ def test_several_trees_share_a_batch():
     assert [search.lines()[0].move for search in searches] == [lines[0].move for lines in alone]
 
 
+@pytest.mark.parametrize("share", [0, 0.5])
 @pytest.mark.parametrize(("fen", "megabytes"), [(KIWIPETE, 1), (KIWIPETE, 16), (PAWNS, 1)])
-def test_far_more_workers_than_cores_serve_one_graph(fen, megabytes):
+def test_far_more_workers_than_cores_serve_one_graph(fen, megabytes, share):
     sessions = [
         SessionThread(lambda: PseudoRandomSession(PseudoRandomBatch(16, 0.2))) for _ in range(32)
     ]
-    search, game, workers = new_search(megabytes), Game(fen), Workers(sessions)
+    search, game, workers = new_search(megabytes, NodeShare=share), Game(fen), Workers(sessions)
     try:
         # The searches that are cut short abandon the batches that they have in flight.
         for playouts, seconds in [(None, 0.02), (60_000, 600), (None, 0.02), (30_000, 600)]:
