@@ -16,9 +16,9 @@ class Handicap(NamedTuple):
 
 # For the built-in network; benchmarks/engine/levels.py measures them.
 LEVELS = {
-    800: Handicap(14, 8, 290),
-    1200: Handicap(28, 6, 130),
-    1600: Handicap(66, 5, 67),
+    800: Handicap(10, 9, 510),
+    1200: Handicap(21, 7, 192),
+    1600: Handicap(57, 5, 77),
     2000: Handicap(220, 4, 31),
     2400: Handicap(950, 3, 16),
     2800: Handicap(10_000, 2, 5),
