@@ -1,6 +1,6 @@
 """What `OpeningVariety` gives and costs, against an opponent that never varies.
 
-python -m benchmarks.engine.variety [5 10 ...] [--games 100] [--nodes 5000]
+python -m benchmarks.engine.variety [4 5 ...] [--games 100] [--nodes 5000]
 
 Games cannot resolve a few Elo in any reasonable time. So wherever a move was not the search's best,
 Stockfish scores the positions after both, and a game's cost is the sum of the differences.
@@ -44,7 +44,7 @@ def opening(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("values", nargs="*", type=int, default=[5])
+    parser.add_argument("values", nargs="*", type=int, default=[4])
     parser.add_argument("--games", type=int, default=100)
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--stockfish", default=STOCKFISH, required=not STOCKFISH)
